@@ -1,0 +1,1 @@
+"""The agent, usable as a library. It knows no chat platform."""

@@ -1,0 +1,56 @@
+"""A slot is a named decision point. Whatever it decides, it cannot exceed the ceiling that it is shown."""
+
+import re
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import structlog
+from pydantic import JsonValue
+
+from agent_core.slots.authority import AuthoritySet
+
+log = structlog.get_logger()
+
+
+class SlotId(str):
+    """`namespace/name`, such as `core/router`."""
+
+    __slots__ = ()
+
+    def __new__(cls, text: str) -> Self:
+        if len(text) > 128 or not re.fullmatch(r"[a-z0-9_-]+/[a-z0-9_-]+", text):
+            raise ValueError(f"{text!r} is not a slot id: write namespace/name in up to 128 of [a-z0-9_-]")
+        return super().__new__(cls, text)
+
+
+@dataclass(frozen=True)
+class SlotObservation:
+    slot: SlotId
+    ceiling: AuthoritySet
+    payload: JsonValue
+
+
+@dataclass(frozen=True)
+class SlotOutcome:
+    admitted: AuthoritySet
+    decision: JsonValue
+
+
+class Slot(Protocol):
+    @property
+    def slot(self) -> SlotId: ...
+
+    def decide(self, observation: SlotObservation) -> SlotOutcome:
+        """Synchronous, with no I/O. "No opinion" is an empty decision with no authority."""
+
+
+def decide_narrowed(slot: Slot, observation: SlotObservation) -> SlotOutcome:
+    """The only way that a slot is called. The caller still validates the decision."""
+    # Copied first, so that even a slot that tampers with its observation gains nothing.
+    ceiling = observation.ceiling.intersect(observation.ceiling)
+    try:
+        outcome = slot.decide(observation)
+        return SlotOutcome(ceiling.intersect(outcome.admitted), outcome.decision)
+    except Exception:
+        log.exception("a slot raised, so it admits nothing", slot=str(observation.slot))
+        return SlotOutcome(AuthoritySet.none(), {})

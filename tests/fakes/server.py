@@ -1,0 +1,44 @@
+"""What every fake shares: a real HTTP server on loopback, and a way to wait for what it sees."""
+
+import asyncio
+import inspect
+import socket
+import time
+
+from aiohttp import web
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+async def until(condition, seconds=20):
+    """Wait until `condition()`, which may be async, is true, and return its value."""
+    deadline = time.monotonic() + seconds
+    while True:
+        value = condition()
+        if value := await value if inspect.isawaitable(value) else value:
+            return value
+        assert time.monotonic() < deadline, f"never came true: {inspect.getsource(condition).strip()}"
+        await asyncio.sleep(0.02)
+
+
+class FakeServer:
+    """Use as `async with Fake() as fake`; it then listens at `fake.url`."""
+
+    def routes(self):
+        raise NotImplementedError
+
+    async def __aenter__(self):
+        app = web.Application(client_max_size=2**26)
+        app.add_routes(self.routes())
+        self._runner = web.AppRunner(app, shutdown_timeout=0.05, access_log=None)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=2048).start()
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        return self
+
+    async def __aexit__(self, *_):
+        await self._runner.cleanup()

@@ -1,0 +1,61 @@
+"""The real things that tests run against: a Redis server and git repositories."""
+
+import socket
+import subprocess
+import time
+
+from tests.fakes.server import free_port
+
+
+class RedisServer:
+    def __init__(self, program, folder, *options, port=None):
+        self.port = port or free_port()
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+        self._command = [program, "--bind", "127.0.0.1", "--port", self.port, "--dir", folder]
+        self._command += ["--save", "", "--appendonly", "yes", *options]
+
+    def start(self):
+        self.process = subprocess.Popen(list(map(str, self._command)), stdout=subprocess.DEVNULL)
+        while True:
+            assert self.process.poll() is None, "Redis did not start"
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", self.port)) == 0:
+                    return self
+            time.sleep(0.01)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    __enter__ = start
+
+    def __exit__(self, *_):
+        self.kill()
+
+
+class GitRepo:
+    def __init__(self, path, files=None):
+        self.path = path
+        path.mkdir(parents=True)
+        self.git("init", "-q", "-b", "main")
+        if files:
+            self.commit(files)
+
+    def git(self, *words):
+        command = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", *words]
+        return subprocess.run(
+            command, cwd=self.path, check=True, capture_output=True, text=True
+        ).stdout.strip()
+
+    def commit(self, files):
+        """Write each file (text or bytes; None deletes it), commit, and return the commit's id."""
+        for name, content in files.items():
+            file = self.path / name
+            file.parent.mkdir(parents=True, exist_ok=True)
+            if content is None:
+                file.unlink()
+            else:
+                file.write_bytes(content if isinstance(content, bytes) else content.encode())
+        self.git("add", "-Af")
+        self.git("commit", "-qm", "Change", "--allow-empty")
+        return self.git("rev-parse", "HEAD")
