@@ -1,0 +1,31 @@
+"""How text becomes search terms, for code and for memories alike."""
+
+import re
+import unicodedata
+
+# A run of Chinese, or of any other letters and digits. Python's \w leaves out the combining marks
+# that the scripts of India and South-East Asia write their vowels with, so those blocks are named.
+_CHINESE = "\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U000323af"
+_RUN = re.compile(rf"([{_CHINESE}]+)|((?:[^\W_{_CHINESE}]|[\u0900-\u0963\u0966-\u0dff\u0e00-\u0eff])+)")
+# "parseHTTPResponse2" is parse, HTTP, Response, 2; and "URLs" is one word.
+_PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
+
+
+def words(text: str) -> list[str]:
+    """The lower-case terms of a text, in order, with identifiers split and Chinese segmented.
+
+    The first Chinese text loads a dictionary, which takes a moment: call this off the event loop.
+    """
+    if text.isascii():
+        return [part.lower() for part in _PART.findall(text)]
+    terms: list[str] = []
+    for chinese, other in _RUN.findall(unicodedata.normalize("NFKC", text)):
+        if chinese:
+            import rjieba  # 34 MB, which a deployment without Chinese never pays for
+
+            terms += rjieba.cut_for_search(chinese)
+        elif other.isascii():
+            terms += words(other)
+        else:
+            terms.append(other.lower())
+    return terms
