@@ -1,0 +1,75 @@
+"""What a tool is, and the decorator that makes one of a function."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Concatenate, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+from pydantic.json_schema import GenerateJsonSchema
+
+from agent_core.slots import Authority
+
+if TYPE_CHECKING:
+    from agent_core.code import Snapshot
+
+
+class ToolError(Exception):
+    """A failure that the model can act on. Its text returns to the model as the call's result."""
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    """What a tool may reach during one turn."""
+
+    code: "Snapshot"
+    findings: list[str] = field(default_factory=list)
+
+
+ToolFunction = Callable[Concatenate[ToolContext, ...], Awaitable[str]]
+
+
+class _Untitled(GenerateJsonSchema):
+    """Titles only repeat the names, and each request would pay for them in tokens."""
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+
+class Tool:
+    def __init__(self, function: ToolFunction, authority: Authority) -> None:
+        self.function = function
+        self.authority = authority
+        self.name: str = function.__name__
+        self.description = inspect.getdoc(function) or ""
+        if not self.description:
+            raise ValueError(f"the tool {self.name} needs a docstring: it is all that the model knows of it")
+        self._arguments = _arguments_model(function)
+        self.schema = self._arguments.model_json_schema(schema_generator=_Untitled)
+        del self.schema["title"]
+
+    def validate(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments as the function takes them, defaults included."""
+        try:
+            return dict(self._arguments.model_validate(arguments))
+        except ValidationError as error:
+            faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:10])
+            raise ToolError(f"Invalid arguments for {self.name}. {'; '.join(faults)}.") from None
+
+    async def __call__(self, context: ToolContext, /, **arguments: Any) -> str:
+        return await self.function(context, **self.validate(arguments))
+
+
+def tool(authority: Authority) -> Callable[[ToolFunction], Tool]:
+    """Make a tool of `async def name(context: ToolContext, ...) -> str`, described by its docstring."""
+    return lambda function: Tool(function, authority)
+
+
+def _arguments_model(function: ToolFunction) -> type[BaseModel]:
+    hints = get_type_hints(function, include_extras=True)
+    _context, *parameters = inspect.signature(function).parameters.values()
+    fields: dict[str, Any] = {
+        each.name: (hints[each.name], ... if each.default is each.empty else each.default)
+        for each in parameters
+    }
+    return create_model(function.__name__, __config__=ConfigDict(extra="forbid"), **fields)
