@@ -1,0 +1,107 @@
+"""The episodic and semantic tiers: one user's summaries and facts, each tier a capped JSON list."""
+
+import math
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, cast
+
+from pydantic import TypeAdapter
+from redis.asyncio import Redis
+
+from agent_core.memory.limits import DAY, MemoryLimits
+from agent_core.memory.privacy import Place, may_replace
+from agent_core.memory.revisions import revise
+from agent_core.memory.text import keywords
+from agent_core.storage import Change, Command
+
+Kind = Literal["fact", "episode"]
+
+
+@dataclass(frozen=True)
+class Item:
+    id: str
+    kind: Kind
+    text: str
+    created_at: float
+    """When it was said, in seconds since the epoch."""
+    importance: float
+    learnt: Place
+    keywords: tuple[str, ...] = field(repr=False)
+    """Split once, when it is stored, since every turn compares them."""
+
+    @property
+    def private(self) -> bool:
+        return self.learnt.private
+
+
+ITEMS = TypeAdapter(list[Item])
+
+
+@dataclass
+class Shelf:
+    """One user's items, oldest first, as read at one revision. Edits stay here until they are saved."""
+
+    user: str
+    revision: str
+    items: list[Item]
+    _issued: set[str] = field(default_factory=set)
+
+    async def draft(self, kind: Kind, text: str, at: float, importance: float, learnt: Place) -> Item:
+        """An item that is not yet on the shelf, with an id that is short enough to type."""
+        self._issued.update(item.id for item in self.items)
+        while (short := secrets.token_hex(3)) in self._issued:
+            pass
+        self._issued.add(short)
+        return Item(short, kind, text, at, importance, learnt, await keywords(text))
+
+    def replaceable(self, place: Place) -> list[Item]:
+        return [item for item in self.items if item.kind == "fact" and may_replace(item.learnt, place)]
+
+    def superseded(self, text: str, place: Place, contradicted: Sequence[Item]) -> list[Item]:
+        """The facts that a new one would replace: those that it contradicts, and those that it repeats."""
+        said = text.casefold().split()
+        facts = self.replaceable(place)
+        return [fact for fact in facts if fact in contradicted or fact.text.casefold().split() == said]
+
+    def add(self, item: Item, replacing: Sequence[Item] = ()) -> None:
+        self.items = [*(kept for kept in self.items if kept not in replacing), item]
+
+
+class Shelves:
+    def __init__(self, redis: Redis, prefix: str, limits: MemoryLimits) -> None:
+        self._redis = redis
+        self._prefix = prefix
+        self._caps = {"fact": limits.max_facts, "episode": limits.max_episodes}
+        self._retention = {"fact": limits.fact_days * DAY, "episode": limits.episode_days * DAY}
+
+    def keys(self, user: str) -> list[str]:
+        """The revision, the facts and the episodes."""
+        return [f"{self._prefix}{name}:{user}" for name in ("user-revision", "facts", "episodes")]
+
+    def decode(self, user: str, values: Sequence[str | None], now: float) -> Shelf:
+        """The shelf that the values of `keys` describe."""
+        revision, *tiers = values
+        stored = (item for tier in tiers if tier for item in ITEMS.validate_json(tier))
+        live = (item for item in stored if now - item.created_at < self._retention[item.kind])
+        return Shelf(user, revision or "", sorted(live, key=lambda item: item.created_at))
+
+    async def read(self, user: str, now: float) -> Shelf:
+        return self.decode(user, cast(list[str | None], await self._redis.mget(self.keys(user))), now)
+
+    def save(self, shelf: Shelf, now: float) -> Change:
+        revision, facts, episodes = self.keys(shelf.user)
+        tiers = self._write(facts, "fact", shelf, now), self._write(episodes, "episode", shelf, now)
+        return Change((revise(revision), *tiers), {revision: shelf.revision})
+
+    def erase(self, user: str) -> Change:
+        revision, *tiers = self.keys(user)
+        return Change((revise(revision), ("DEL", *tiers)))
+
+    def _write(self, key: str, kind: Kind, shelf: Shelf, now: float) -> Command:
+        items = [item for item in shelf.items if item.kind == kind]
+        if not items:
+            return ("DEL", key)
+        kept = sorted(items, key=lambda item: (item.importance, item.created_at))[-self._caps[kind] :]
+        seconds_left = max(item.created_at for item in kept) + self._retention[kind] - now
+        return ("SET", key, ITEMS.dump_json(kept).decode(), "EX", max(1, math.ceil(seconds_left)))

@@ -1,0 +1,133 @@
+"""The one way in to a user's memory."""
+
+import builtins
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from redis.asyncio import Redis
+
+from agent_core.memory.consolidation import Consolidation
+from agent_core.memory.conversations import Conversations, Due
+from agent_core.memory.items import Item, Shelves
+from agent_core.memory.limits import MemoryLimits
+from agent_core.memory.privacy import Place, may_list, may_recall
+from agent_core.memory.scribe import Complete, Scribe
+from agent_core.memory.slot import MemorySlot, choose_recalled
+from agent_core.memory.text import keywords, shorten
+from agent_core.slots import AuthoritySet, Slot
+from agent_core.storage import Change
+
+QUERY_CHARACTERS = 2000
+STATED_IMPORTANCE = 1.0
+
+
+@dataclass(frozen=True)
+class Recollection:
+    turns: list[str]
+    """The payloads of the conversation's recent turns, oldest first."""
+    memories: list[str]
+    """The speaker's facts and episodes, best first."""
+
+
+@dataclass(frozen=True)
+class Remembered:
+    item: Item
+    replaced: list[Item]
+
+
+class FactTooLong(ValueError):
+    def __init__(self, limit: int) -> None:
+        super().__init__(f"a fact can have at most {limit} characters")
+        self.limit = limit
+
+
+class Memory:
+    """Nothing here writes. Commit each `Change`, and call again if its expectations no longer hold."""
+
+    def __init__(
+        self,
+        redis: Redis,
+        prefix: str,
+        *,
+        complete: Complete | None = None,
+        limits: MemoryLimits = MemoryLimits(),  # noqa: B008 (it is frozen)
+        slot: Slot | None = None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self._redis = redis
+        self._limits = limits
+        self._clock = clock
+        self._slot = slot or MemorySlot()
+        self._scribe = Scribe(complete, limits) if complete else None
+        self._shelves = Shelves(redis, f"{prefix}memory:", limits)
+        self._conversations = Conversations(redis, f"{prefix}memory:", limits)
+        self._consolidation = Consolidation(
+            self._conversations, self._shelves, self._scribe, self._slot, limits, clock
+        )
+
+    async def recall(self, place: Place, query: str, *, ceiling: AuthoritySet, tokens: int) -> Recollection:
+        """What a turn may know, in one round trip. `tokens` bounds the memories, and not the turns."""
+        pipeline = self._redis.pipeline(transaction=False)
+        pipeline.lrange(self._conversations.turns_key(place.conversation), -self._limits.working_turns, -1)
+        pipeline.mget(self._shelves.keys(place.user))
+        entries, stored = await pipeline.execute()
+        now = self._clock()
+        turns = self._conversations.payloads(entries, place, now)
+        shelf = self._shelves.decode(place.user, stored, now)
+        allowed = [item for item in shelf.items if may_recall(item.learnt, place)]
+        if not allowed:
+            return Recollection(turns, [])
+        wanted = await keywords(shorten(query, QUERY_CHARACTERS))
+        return Recollection(turns, choose_recalled(self._slot, allowed, wanted, ceiling, tokens, now))
+
+    def record(self, place: Place, *, question: str, answer: str, payload: str) -> Change:
+        """Append a turn. Facts are drawn from `question`, so it must hold the user's own words alone."""
+        return self._conversations.record(place, question, answer, payload, self._clock())
+
+    async def restart(self, place: Place) -> Change:
+        """Clear the conversation's history, and make its summary due."""
+        return self._conversations.restart(place.conversation)
+
+    async def due(self, limit: int) -> builtins.list[Due]:
+        """Conversations that need `consolidate`."""
+        return await self._conversations.due(limit, self._clock())
+
+    async def consolidate(self, conversation: str) -> Change:
+        """Summarise the conversation if it is due, or postpone that if the model fails."""
+        return await self._consolidation.run(conversation)
+
+    async def remember(self, place: Place, text: str) -> tuple[Remembered, Change]:
+        """Store a fact as it was typed. Without the model's help, it replaces only a repeat of itself."""
+        text = text.strip()
+        if not text:
+            raise ValueError("a fact cannot be empty")
+        if len(text) > self._limits.fact_characters:
+            raise FactTooLong(self._limits.fact_characters)
+        now = self._clock()
+        shelf = await self._shelves.read(place.user, now)
+        known = shelf.replaceable(place)
+        contradicted = await self._scribe.find_contradicted(text, known) if self._scribe and known else None
+        replaced = shelf.superseded(text, place, contradicted or ())
+        item = await shelf.draft("fact", text, now, STATED_IMPORTANCE, place)
+        shelf.add(item, replaced)
+        return Remembered(item, replaced), self._shelves.save(shelf, now)
+
+    async def list(self, place: Place) -> builtins.list[Item]:
+        """The user's facts and episodes that this place may see, newest first."""
+        shelf = await self._shelves.read(place.user, self._clock())
+        return [item for item in reversed(shelf.items) if may_list(item.learnt, place)]
+
+    async def forget(self, place: Place, id: str) -> tuple[Item | None, Change]:
+        """Remove one item. One that this place may not see is reported as missing."""
+        now = self._clock()
+        shelf = await self._shelves.read(place.user, now)
+        for item in shelf.items:
+            if item.id == id.strip().lower() and may_list(item.learnt, place):
+                shelf.items.remove(item)
+                return item, self._shelves.save(shelf, now)
+        return None, Change()
+
+    async def erase(self, user: str) -> Change:
+        """Remove the user's facts, episodes and turns, everywhere."""
+        return self._shelves.erase(user) + await self._conversations.erase(user, self._clock())

@@ -1,0 +1,37 @@
+"""The privacy rule. Every turn and memory carries the place where it was learnt, and is judged only here."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Place:
+    """Who speaks, and where."""
+
+    user: str
+    conversation: str
+    chat: str
+    private: bool
+    """Whether the user alone sees the answer, as in a direct chat or a slash command."""
+    repos: frozenset[str] | None = None
+    """The repositories that the chat is bound to. None: all of them."""
+
+
+def may_recall(learnt: Place, here: Place) -> bool:
+    """Whether what was learnt in one place may reach the model, and so the answer, in another."""
+    heard_here = not learnt.private and learnt.chat == here.chat
+    within_binding = here.repos is None or (learnt.repos is not None and learnt.repos <= here.repos)
+    return (heard_here or _alone_with(learnt.user, here)) and within_binding
+
+
+def may_list(learnt: Place, here: Place) -> bool:
+    """A private listing ignores bindings, or a user whose chats are all bound could never see everything."""
+    return _alone_with(learnt.user, here) or may_recall(learnt, here)
+
+
+def may_replace(learnt: Place, here: Place) -> bool:
+    """Whether a fact stated here may be compared with an earlier one, and take its place."""
+    return learnt.private == here.private and may_recall(learnt, here)
+
+
+def _alone_with(user: str, here: Place) -> bool:
+    return here.private and here.user == user

@@ -1,0 +1,113 @@
+"""The `core/memory` slot: what to recall, and what to keep. It sees only what the privacy rule allows."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any, cast
+
+from pydantic import JsonValue
+
+from agent_core.memory.items import Item
+from agent_core.memory.limits import DAY
+from agent_core.memory.text import estimate_tokens
+from agent_core.slots import (
+    Authority,
+    AuthoritySet,
+    Slot,
+    SlotId,
+    SlotObservation,
+    SlotOutcome,
+    decide_narrowed,
+)
+
+MEMORY = SlotId("core/memory")
+NEEDS = {"recall": Authority.READ_ONLY, "keep": Authority.REVERSIBLE_LOCAL}
+
+RELEVANCE, IMPORTANCE, RECENCY = 0.5, 0.3, 0.2
+HALF_LIFE_DAYS = 7
+LEAST_IMPORTANCE_KEPT = 0.3
+
+
+class MemorySlot:
+    """The built-in policy."""
+
+    slot = MEMORY
+
+    def decide(self, observation: SlotObservation) -> SlotOutcome:
+        match observation.payload:
+            case {"version": 1, "task": "recall"}:
+                task, chosen = "recall", _ranked(cast(dict[str, Any], observation.payload))
+            case {"version": 1, "task": "keep"}:
+                task, chosen = "keep", _worth_keeping(cast(dict[str, Any], observation.payload))
+            case _:
+                return SlotOutcome(AuthoritySet.none(), {})
+        return SlotOutcome(AuthoritySet([NEEDS[task]]), {"chosen": [each["id"] for each in chosen]})
+
+
+def _ranked(payload: dict[str, Any]) -> list[dict[str, Any]]:
+    candidates, query = payload["candidates"], set(payload["query"])
+    matches = [query.intersection(candidate["keywords"]) for candidate in candidates]
+    # A word that most memories share says little about any of them.
+    holders = Counter(word for match in matches for word in match)
+    rarity = {word: math.log((len(candidates) + 1) / (count - 0.5)) for word, count in holders.items()}
+    overlaps = [math.fsum(rarity[word] for word in match) for match in matches]
+    best = max(overlaps, default=0) or 1
+    scores = {
+        candidate["id"]: RELEVANCE * overlap / best
+        + IMPORTANCE * candidate["importance"]
+        + RECENCY * 0.5 ** (candidate["age_days"] / HALF_LIFE_DAYS)
+        for candidate, overlap in zip(candidates, overlaps, strict=True)
+    }
+    return sorted(candidates, key=lambda candidate: -scores[candidate["id"]])
+
+
+def _worth_keeping(payload: dict[str, Any]) -> list[dict[str, Any]]:
+    return [each for each in payload["candidates"] if each["importance"] >= LEAST_IMPORTANCE_KEPT]
+
+
+def choose_recalled(
+    slot: Slot, items: Sequence[Item], query: Sequence[str], ceiling: AuthoritySet, tokens: int, now: float
+) -> list[str]:
+    """The slot's choice, as the prompt will show it. The budget holds whatever the slot says."""
+    recalled = []
+    for item in _choose(slot, "recall", items, ceiling, now, query=[*query], tokens=tokens):
+        text = _for_prompt(item)
+        if (cost := estimate_tokens(text)) <= tokens:
+            recalled.append(text)
+            tokens -= cost
+    return recalled
+
+
+def choose_kept(slot: Slot, drafts: Sequence[Item], now: float) -> list[Item]:
+    # A summary belongs to no turn. It runs with what every role may do to its own memory.
+    return _choose(slot, "keep", drafts, AuthoritySet(NEEDS.values()), now)
+
+
+def _choose(
+    slot: Slot, task: str, items: Sequence[Item], ceiling: AuthoritySet, now: float, **context: JsonValue
+) -> list[Item]:
+    candidates: list[JsonValue] = [
+        {
+            "id": item.id,
+            "kind": item.kind,
+            "text": item.text,
+            "keywords": [*item.keywords],
+            "importance": item.importance,
+            "age_days": max(now - item.created_at, 0) / DAY,
+        }
+        for item in items
+    ]
+    payload: JsonValue = {"version": 1, "task": task, "candidates": candidates, **context}
+    outcome = decide_narrowed(slot, SlotObservation(MEMORY, ceiling, payload))
+    offered = {item.id: item for item in items}
+    match outcome.decision:
+        case {"chosen": [*ids]} if outcome.admitted.contains(NEEDS[task]):
+            return [offered.pop(each) for each in ids if isinstance(each, str) and each in offered]
+    return []
+
+
+def _for_prompt(item: Item) -> str:
+    if item.kind == "fact":
+        return item.text
+    return f"Conversation of {datetime.fromtimestamp(item.created_at, UTC).date()}: {item.text}"
