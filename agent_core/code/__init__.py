@@ -1,0 +1,8 @@
+"""Git repositories, kept in sync and indexed, and read one pinned commit at a time."""
+
+from agent_core.code.codebase import Codebase
+from agent_core.code.errors import CodeError
+from agent_core.code.hit import Hit
+from agent_core.code.snapshot import Snapshot
+
+__all__ = ["CodeError", "Codebase", "Hit", "Snapshot"]

@@ -1,0 +1,59 @@
+"""How git is run: never prompting, never for ever, and deaf to the caller's own repository."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from agent_core.code.errors import CodeError
+from agent_core.code.process import one_line, run
+
+# The operator's ways to reach a remote pass through. Other GIT_* variables would point git at another
+# repository (a hook sets GIT_DIR), or trace credentials into a file.
+_KEPT = ("GIT_SSH", "GIT_SSL", "GIT_PROXY", "GIT_CONFIG_", "GIT_EXEC_PATH")
+_FORCED = {
+    "LC_ALL": "C",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GCM_INTERACTIVE": "never",
+    # Reading a partial clone would otherwise fetch, and so write to the user's checkout.
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_ALLOW_PROTOCOL": "",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+}
+
+
+def _environment() -> dict[str, str]:
+    return {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT)} | _FORCED
+
+
+async def git(
+    git_dir: Path,
+    *arguments: str,
+    stdin: bytes = b"",
+    env: Mapping[str, str] | None = None,
+    timeout: float = 60,
+    lock: int | None = None,
+) -> bytes:
+    command = ["git", f"--git-dir={git_dir}", *arguments]
+    return await run(command, {**_environment(), **(env or {})}, timeout=timeout, stdin=stdin, lock=lock)
+
+
+def repository_around(folder: Path) -> tuple[Path, Path]:
+    """The top folder of the repository that holds `folder`, and its git folder. Blocks for a moment."""
+
+    def ask(option: str) -> str:
+        command = ["git", "-C", str(folder), "rev-parse", option]
+        try:
+            done = subprocess.run(command, env=_environment(), capture_output=True, timeout=10)
+        except subprocess.TimeoutExpired:
+            raise CodeError(f"{folder} did not answer git within 10 s") from None
+        if done.returncode:
+            raise CodeError(f"{folder} is not a git repository that can be read: {one_line(done.stderr)}")
+        return os.fsdecode(done.stdout).removesuffix("\n")
+
+    git_dir = Path(ask("--absolute-git-dir"))
+    if ask("--is-inside-work-tree") == "true":
+        return Path(ask("--show-toplevel")), git_dir
+    return git_dir.parent if git_dir.name == ".git" else git_dir, git_dir

@@ -1,0 +1,85 @@
+"""Reads a repository's index at a given commit, and has it built first when it must."""
+
+import asyncio
+import os
+import sqlite3
+import sys
+from collections.abc import Callable
+from contextlib import closing, suppress
+from typing import TypeVar
+
+import structlog
+
+from agent_core.code import schema
+from agent_core.code.errors import CodeError
+from agent_core.code.process import locked, run
+from agent_core.code.sources import Source
+
+T = TypeVar("T")
+Reading = Callable[[sqlite3.Connection, int], T]  # given the database, and the commit's id in it
+
+BUILD_SECONDS = 3600
+log = structlog.get_logger()
+
+
+class _NotIndexedError(Exception):
+    pass
+
+
+class Index:
+    """A commit that is new, forgotten, deleted with the cache or damaged is one case: it gets indexed."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._file = source.cache / schema.FILE_NAME
+        self._building = asyncio.Lock()
+
+    async def ensure(self, commit: str) -> None:
+        if commit:
+            await self.read(commit, lambda db, commit_id: None)
+
+    async def read(self, commit: str, reading: Reading[T]) -> T:
+        with suppress(_NotIndexedError, sqlite3.DatabaseError):
+            return await asyncio.to_thread(self._read, commit, reading)
+        try:
+            async with self._building, locked(self._source.cache / "index.lock") as lock:
+                return await self._build_and_read(commit, reading, lock)
+        except (CodeError, OSError, sqlite3.DatabaseError, _NotIndexedError) as error:
+            log.error("index failed", repo=self._source.name, commit=commit, reason=str(error))
+            raise CodeError(
+                f"The index of {self._source.name} could not be built; the log says why."
+            ) from error
+
+    async def _build_and_read(self, commit: str, reading: Reading[T], lock: int) -> T:
+        # Whoever held the lock may have done the work. And adding a commit may leave older damage unseen.
+        for _ in range(2):
+            try:
+                return await asyncio.to_thread(self._read, commit, reading)
+            except _NotIndexedError:
+                pass
+            except sqlite3.DatabaseError as error:
+                if not schema.is_damage(error):
+                    raise
+                log.warning("index damaged, rebuilding", repo=self._source.name, reason=str(error))
+                await asyncio.to_thread(schema.remove, self._file)
+            await self._build(commit, lock)
+        return await asyncio.to_thread(self._read, commit, reading)
+
+    async def _build(self, commit: str, lock: int) -> None:
+        # -P keeps modules in the current folder, which may be the repository served, from being imported.
+        command = [sys.executable, "-P", "-m", "agent_core.code.indexer"]
+        command += [str(self._file), str(self._source.git_dir), commit]
+        await run(
+            command, os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}, timeout=BUILD_SECONDS, lock=lock
+        )
+        log.info("indexed", repo=self._source.name, commit=commit)
+
+    def _read(self, commit: str, reading: Reading[T]) -> T:
+        if not self._file.exists():
+            raise _NotIndexedError
+        # A connection for each read: it costs little, and always sees the file that is there now.
+        with closing(sqlite3.connect(f"{self._file.as_uri()}?mode=rw", uri=True)) as db:
+            db.execute("BEGIN")  # one view throughout, whatever the indexer commits meanwhile
+            if not schema.has_tables(db) or not (commit_id := schema.find_commit(db, commit)):
+                raise _NotIndexedError
+            return reading(db, commit_id)

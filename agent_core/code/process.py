@@ -1,0 +1,74 @@
+"""Child processes that never outlive the task that waits for them, and locks between processes."""
+
+import asyncio
+import fcntl
+import os
+import signal
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from subprocess import PIPE
+
+from agent_core.code.errors import CodeError
+
+
+async def run(
+    command: Sequence[str],
+    env: Mapping[str, str],
+    *,
+    timeout: float,
+    stdin: bytes = b"",
+    lock: int | None = None,
+) -> bytes:
+    """A command's output. It shares `lock`, which so stays held if this process dies before it."""
+    child = await asyncio.create_subprocess_exec(
+        *command,
+        env=env,
+        stdin=PIPE,
+        stdout=PIPE,
+        stderr=PIPE,
+        pass_fds=() if lock is None else (lock,),
+        # Without a terminal nothing can prompt, and one signal reaches the child's own children.
+        start_new_session=True,
+    )
+    try:
+        async with asyncio.timeout(timeout):
+            output, complaint = await child.communicate(stdin)
+    except TimeoutError:
+        await _kill(child)
+        raise CodeError(f"{Path(command[0]).name} did not finish within {timeout:g} s") from None
+    except asyncio.CancelledError:
+        await _kill(child)
+        raise
+    if child.returncode:
+        raise CodeError(one_line(complaint) or f"{Path(command[0]).name} ended with {child.returncode}")
+    return output
+
+
+async def _kill(child: asyncio.subprocess.Process) -> None:
+    with suppress(ProcessLookupError):
+        os.killpg(child.pid, signal.SIGKILL)
+    # A child counts as ended only once its pipes are empty, and a daemon it left may keep them open.
+    with suppress(TimeoutError):
+        await asyncio.wait_for(child.communicate(), 1)
+
+
+def one_line(complaint: bytes) -> str:
+    return " ".join(complaint.decode(errors="replace").split()).replace("fatal: ", "")
+
+
+@asynccontextmanager
+async def locked(path: Path) -> AsyncIterator[int]:
+    """Hold a lock that the system frees when its holders die, so that none is ever left stale."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with path.open("ab") as file:
+        while True:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                await asyncio.sleep(0.05)
+        try:
+            yield file.fileno()
+        finally:
+            fcntl.flock(file, fcntl.LOCK_UN)

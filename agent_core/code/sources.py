@@ -1,0 +1,144 @@
+"""Where a repository's commits come from: a folder that is only read, or a URL that is cloned."""
+
+import asyncio
+import hashlib
+import re
+import shutil
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from agent_core.code.errors import CodeError
+from agent_core.code.git import git, repository_around
+from agent_core.code.process import locked
+
+FETCH_SECONDS = 1800
+_SCHEMES = ("https", "http", "ssh", "git", "file")
+_SSH_SHORTHAND = re.compile(r"(\w[\w.-]*@)?\w[\w.-]*:[^@:][^@]*")
+# Git asks this for credentials, which so travel in the environment and in no argument or file.
+_HELPER = r'!f() { printf "username=%s\npassword=%s\n" "$MENSHEN_GIT_USER" "$MENSHEN_GIT_PASSWORD"; }; f'
+_FETCH_OPTIONS = (
+    "gc.autoDetach=false",  # housekeeping stays under the lock, and ends when the fetch is cancelled
+    "maintenance.autoDetach=false",
+    "core.logAllRefUpdates=true",  # keeps what a force push dropped, which a turn may still be reading
+    "http.lowSpeedLimit=1",
+    "http.lowSpeedTime=60",
+)
+
+
+class Source:
+    """A repository on this machine, served at its HEAD."""
+
+    def __init__(self, location: str, git_dir: Path | None, cache_dir: Path) -> None:
+        self.location = location
+        self.name = re.split("[/:]", location.removesuffix(".git").rstrip("/"))[-1] or "repository"
+        self.cache = cache_dir / hashlib.sha256(location.encode(errors="replace")).hexdigest()[:16]
+        self.git_dir = git_dir or self.cache / "clone.git"
+
+    async def head(self) -> str:
+        """The commit to serve, as known without a network. It is "" if the repository is empty."""
+        commit = await git(self.git_dir, "rev-parse", "--revs-only", "HEAD^{commit}", "--")
+        if not commit and await git(self.git_dir, "for-each-ref", "--count=1", "refs/heads"):
+            raise CodeError("its HEAD names a branch that has no commit")
+        return commit.decode().strip()
+
+    async def cached(self) -> str:
+        """The commit that an earlier run fetched, or ""."""
+        return ""
+
+    async def latest(self) -> str:
+        return await self.head()
+
+
+class Remote(Source):
+    """A repository elsewhere, served from a bare clone of its default branch."""
+
+    def __init__(self, url: str, cache_dir: Path, user: str = "", password: str = "") -> None:
+        super().__init__(url, None, cache_dir)
+        self._secret = password or user
+        self._env = {"GIT_ALLOW_PROTOCOL": ":".join(_SCHEMES)}
+        options = list(_FETCH_OPTIONS)
+        if self._secret:
+            self._env |= {"MENSHEN_GIT_USER": user, "MENSHEN_GIT_PASSWORD": password}
+            # The empty helper drops the user's own, which would store the secret. Ours answers for
+            # this host alone, so a redirect carries nothing away.
+            host = "/".join(url.split("/")[:3])
+            options += ["credential.helper=", f"credential.{host}.helper={_HELPER}"]
+        self._options = [word for option in options for word in ("-c", option)]
+
+    async def cached(self) -> str:
+        try:
+            return await self.head()
+        except CodeError:
+            return ""
+
+    async def latest(self) -> str:
+        async with locked(self.cache / "clone.lock") as lock:
+            await self._prepare_clone()
+            try:
+                await self._ask(lock, "fetch", "--quiet", "--no-tags", self.location, "+HEAD:refs/heads/main")
+            except CodeError as error:
+                if "couldn't find remote ref HEAD" not in str(error):
+                    raise
+                if await self._ask(lock, "ls-remote", "--heads", self.location):
+                    raise CodeError("its HEAD names a branch that has no commit") from None
+                return ""
+            return await self.head()
+
+    async def _prepare_clone(self) -> None:
+        """Start afresh if the clone is missing or unreadable, and clear what a killed fetch left."""
+        if await self.cached():
+            await asyncio.to_thread(self._sweep)
+        else:
+            await asyncio.to_thread(shutil.rmtree, self.git_dir, ignore_errors=True)
+            await git(self.git_dir, "init", "--quiet", "--bare", "--template=", "--initial-branch=main")
+
+    def _sweep(self) -> None:
+        for pattern in ("*.lock", "refs/heads/*.lock", "objects/*.lock", "objects/pack/tmp_*"):
+            for leftover in self.git_dir.glob(pattern):
+                leftover.unlink()
+
+    async def _ask(self, lock: int, *arguments: str) -> bytes:
+        try:
+            command = (*self._options, *arguments)
+            return await git(self.git_dir, *command, env=self._env, timeout=FETCH_SECONDS, lock=lock)
+        except CodeError as error:
+            # Git repeats what the server says, and a server may repeat what it was sent.
+            raise CodeError(str(error).replace(self._secret, "***") if self._secret else str(error)) from None
+
+
+def parse_source(text: str, cache_dir: Path) -> Source:
+    text = text.strip()
+    # Whatever precedes an @ may be a credential, however malformed the rest is.
+    shown = re.sub(r"(?s)(^\w+://|^).*@", r"\1***@", text).partition("?")[0]
+    if not text or not text.isprintable():
+        raise CodeError(f"{shown!r} is neither a folder nor a URL")
+    if "://" in text:
+        try:
+            return _parse_url(text, cache_dir)
+        except ValueError:
+            raise CodeError(
+                f"{shown} is not a usable git URL: write https://USER:TOKEN@HOST/PATH with the "
+                "token percent-encoded, or an ssh, git or file URL without a password"
+            ) from None
+    folder = Path(text).expanduser()
+    if folder.is_dir():
+        top, git_dir = repository_around(folder)
+        return Source(str(top), git_dir, cache_dir)
+    if _SSH_SHORTHAND.fullmatch(text):
+        return Remote(text, cache_dir)
+    raise CodeError(f"{shown} is not a folder: name a git folder that exists, or a URL")
+
+
+def _parse_url(text: str, cache_dir: Path) -> Remote:
+    url = urlsplit(text)
+    if url.scheme == "file" and not url.netloc:
+        return Remote(text, cache_dir)
+    # A raw / ? or # in a token ends the host early, and would leave the token in the address.
+    if url.scheme not in _SCHEMES or not url.hostname or url.port == 0 or re.search("[?#]", text):
+        raise ValueError
+    if "@" in url.path or (url.password and not url.scheme.startswith("http")):
+        raise ValueError
+    if not url.scheme.startswith("http"):
+        return Remote(url.geturl(), cache_dir)
+    bare = url._replace(netloc=url.netloc.rpartition("@")[2]).geturl()
+    return Remote(bare, cache_dir, unquote(url.username or ""), unquote(url.password or ""))

@@ -1,0 +1,88 @@
+"""The files of one commit. Content is fetched by blob id, so no path from outside ever reaches git."""
+
+import asyncio
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from io import BytesIO
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from agent_core.code.errors import CodeError
+from agent_core.code.git import git
+from agent_core.code.screen import Skip, screen_content, screen_entry
+
+_BATCH_BYTES = 4 * 2**20
+_BATCH_FILES = 2000
+_READS_AT_ONCE = 8
+_CONTROL = re.compile(rb"[\x00-\x1f]")
+
+
+class File(NamedTuple):
+    path: str
+    blob: str
+    size: int
+    skip: Skip | None
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    git_dir: Path
+    commit: str
+    files: Mapping[str, File] = field(repr=False)
+    _reads: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_READS_AT_ONCE), repr=False)
+
+    @classmethod
+    async def load(cls, git_dir: Path, commit: str) -> Self:
+        listing = await git(git_dir, "ls-tree", "-r", "-l", "-z", "--full-tree", commit) if commit else b""
+        return cls(git_dir, commit, await asyncio.to_thread(_parse_listing, listing))
+
+    async def read(self, batch: Sequence[File]) -> list[str | Skip]:
+        """Each file's text, or why it is kept back. Take many files through `batches`."""
+        wanted = "".join(f"{file.blob}\n" for file in batch if not file.skip)
+        async with self._reads:
+            try:
+                output = await git(self.git_dir, "cat-file", "--batch", "--buffer", stdin=wanted.encode())
+            except CodeError as error:
+                # Git's own words name folders of this machine, which are not for a chat.
+                raise CodeError("The repository cannot be read just now. Try again later.") from error
+            return await asyncio.to_thread(_parse_contents, batch, BytesIO(output))
+
+
+def batches(files: Iterable[File]) -> Iterator[list[File]]:
+    """Groups small enough to hold in memory."""
+    batch: list[File] = []
+    size = 0
+    for file in files:
+        batch.append(file)
+        size += 0 if file.skip else file.size
+        if size >= _BATCH_BYTES or len(batch) == _BATCH_FILES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def split_lines(text: str) -> list[str]:
+    """Lines as git and editors number them; `str.splitlines` would also break at a form feed."""
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def _parse_listing(listing: bytes) -> dict[str, File]:
+    files = {}
+    for entry in listing.split(b"\0")[:-1]:
+        details, _, name = entry.partition(b"\t")
+        mode, _, blob, length = details.split()
+        # Escaped, a line break in a name cannot pass for a line of output.
+        path = _CONTROL.sub(lambda odd: b"\\x%02x" % ord(odd[0]), name).decode(errors="backslashreplace")
+        size = int(length) if length.isdigit() else 0
+        files[path] = File(path, blob.decode(), size, screen_entry(path, mode, size))
+    return files
+
+
+def _parse_contents(batch: Sequence[File], output: BytesIO) -> list[str | Skip]:
+    def next_content() -> str | Skip:
+        size = output.readline().split()[-1]
+        return screen_content(output.read(int(size) + 1)[:-1]) if size.isdigit() else Skip.ABSENT
+
+    return [file.skip or next_content() for file in batch]
