@@ -1,0 +1,211 @@
+"""Feishu's Open API over the gateway's session.
+
+The SDK only describes requests here. Its own client opens a connection pool for each call,
+fetches tokens synchronously and never replaces one that was rejected.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+from urllib.parse import quote
+
+import aiohttp
+from lark_oapi import FEISHU_DOMAIN, JSON, LARK_DOMAIN, BaseRequest, HttpMethod
+from lark_oapi.api.auth.v3 import InternalTenantAccessTokenRequest
+from lark_oapi.ws.const import GEN_ENDPOINT_URI, INTERNAL_ERROR, SYSTEM_BUSY
+from pydantic import BaseModel
+from yarl import URL
+
+from adapters.errors import Misconfigured, PassingError
+from adapters.feishu.timing import Timing
+from adapters.feishu.wire import Id, Malformed, Model, Text, decode, validate
+
+_DOMAINS = {"feishu": FEISHU_DOMAIN, "lark": LARK_DOMAIN}
+_DOMAIN_CURE = "set it to feishu, to lark, or to a base URL such as https://open.feishu.cn"
+_CREDENTIALS_CURE = (
+    "copy FEISHU_APP_ID and FEISHU_APP_SECRET from the app's Credentials page, "
+    "and set FEISHU_DOMAIN=lark if the app was created on Lark"
+)
+
+_INVALID_TOKEN = {99991663, 99991664, 99991671}
+_APP_RATE_LIMIT = 99991400
+_WRONG_DOMAIN = 1000040351
+# 230020 is one chat's rate limit. It carries no wait, since a wait would hold the sends to every chat.
+_PASSING = {SYSTEM_BUSY, INTERNAL_ERROR, 230020, 230049}
+_TOKEN_MARGIN_SECONDS = 300
+
+
+class Refused(Exception):
+    """Feishu understood a call and did not carry it out. Its wording may quote the call, so is left out."""
+
+    def __init__(self, code: int, status: int) -> None:
+        super().__init__(f"code {code}")
+        self.code, self.status = code, status
+
+
+class _NotTheApi(PassingError):
+    """A proxy's error page, or a wrong address."""
+
+
+class _Outcome(BaseModel):
+    code: int
+
+
+class _Token(BaseModel):
+    tenant_access_token: Id
+    expire: int
+
+
+class _Data(BaseModel):
+    """The fields that any of our calls read."""
+
+    open_id: Text = ""
+    message_id: Text = ""
+    URL: Text = ""
+
+
+class _Result(BaseModel):
+    data: _Data | None = None
+    bot: _Data | None = None
+
+
+class Api:
+    def __init__(
+        self, http: aiohttp.ClientSession, app_id: str, app_secret: str, domain: str, timing: Timing
+    ) -> None:
+        self._http = http
+        self._app_id, self._app_secret = app_id, app_secret
+        self._base = _base_url(domain)
+        self._timing = timing
+        self._token, self._token_good_until = "", 0.0
+        self._renewing = asyncio.Lock()
+
+    async def bot_id(self) -> str:
+        """The bot's open id. Raises `Misconfigured` or `PassingError`."""
+        try:
+            result = await self._call(_request(HttpMethod.GET, "/open-apis/bot/v3/info"))
+        except _NotTheApi as error:
+            raise Misconfigured(f"FEISHU_DOMAIN is wrong ({error}): {_DOMAIN_CURE}.") from None
+        except Refused as refusal:
+            cause = str(refusal)
+        else:
+            if result.bot and result.bot.open_id:
+                return result.bot.open_id
+            cause = "no open id"
+        raise Misconfigured(
+            f"Feishu shows no bot for FEISHU_APP_ID ({cause}): add the Bot feature to the app, "
+            "publish a version, and check that the tenant's API quota is not spent."
+        )
+
+    async def socket_url(self) -> str:
+        """Good for one connection, and a secret. Raises `Misconfigured` or `PassingError`."""
+        body = {"AppID": self._app_id, "AppSecret": self._app_secret}
+        try:
+            async with self._deadline():
+                result = await self._exchange(_request(HttpMethod.POST, GEN_ENDPOINT_URI, body), _Result)
+        except Refused as refusal:
+            if refusal.code == _WRONG_DOMAIN:
+                raise Misconfigured(
+                    f"FEISHU_DOMAIN is not where this app lives ({refusal}): "
+                    "set it to lark for an app created on Lark, or to feishu for one created on Feishu."
+                ) from None
+            if refusal.status != 200:  # The SDK takes only a 200 as this endpoint's own verdict.
+                raise PassingError(f"Feishu answered HTTP {refusal.status} ({refusal})") from None
+            raise Misconfigured(
+                f"Feishu refused a long connection ({refusal}): use a custom app, {_CREDENTIALS_CURE}."
+            ) from None
+        if not result.data or not result.data.URL:
+            raise PassingError("Feishu gave no address for the long connection")
+        return result.data.URL
+
+    async def send(self, request: BaseRequest) -> str:
+        """The new message's id. Raises `Refused`, `Misconfigured` or `PassingError`."""
+        result = await self._call(request)
+        return result.data.message_id if result.data else ""
+
+    async def _call(self, request: BaseRequest) -> _Result:
+        async with self._deadline():
+            token = None
+            for _ in range(2):
+                token = await self._current_token(rejected=token)
+                try:
+                    return await self._exchange(request, _Result, token)
+                except Refused as refusal:
+                    if refusal.code not in _INVALID_TOKEN:
+                        raise
+        raise PassingError("Feishu rejected a token that it had just issued")
+
+    async def _current_token(self, rejected: str | None) -> str:
+        async with self._renewing:
+            if self._token == rejected or time.monotonic() >= self._token_good_until:
+                body = {"app_id": self._app_id, "app_secret": self._app_secret}
+                request = InternalTenantAccessTokenRequest.builder().request_body(body).build()
+                try:
+                    issued = await self._exchange(request, _Token)
+                except Refused as refusal:
+                    raise Misconfigured(
+                        f"Feishu refused the app's credentials ({refusal}): {_CREDENTIALS_CURE}."
+                    ) from None
+                self._token = issued.tenant_access_token
+                self._token_good_until = time.monotonic() + issued.expire - _TOKEN_MARGIN_SECONDS
+            return self._token
+
+    @asynccontextmanager
+    async def _deadline(self) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(self._timing.call):
+                yield
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise PassingError(f"no answer from {URL(self._base).host}: {type(error).__name__}") from None
+
+    async def _exchange(self, request: BaseRequest, model: type[Model], token: str | None = None) -> Model:
+        path = request.uri
+        for name, value in request.paths.items():
+            path = path.replace(f":{name}", quote(value, safe=""))
+        headers = {"Content-Type": "application/json; charset=utf-8"}
+        if token:
+            headers["Authorization"] = f"Bearer {token}"
+        async with self._http.request(
+            request.http_method.name,
+            self._base + path,
+            params=request.queries,
+            data=request.body and JSON.marshal(request.body).encode(errors="replace"),
+            headers=headers,
+            allow_redirects=False,  # A redirect would carry the app's secret to another host.
+        ) as response:
+            return _interpret(response, await response.read(), model)
+
+
+def _interpret(response: aiohttp.ClientResponse, body: bytes, model: type[Model]) -> Model:
+    """The body's code decides: an error can come with any status, 200 included."""
+    status = response.status
+    if status >= 500:
+        raise PassingError(f"Feishu answered HTTP {status}")
+    try:
+        code = _APP_RATE_LIMIT if status == 429 else validate(_Outcome, answer := decode(body)).code
+        if code == 0:
+            return validate(model, answer)
+    except Malformed:
+        raise _NotTheApi(f"HTTP {status} from {response.url.host} is not an answer of Feishu's API") from None
+    if code == _APP_RATE_LIMIT:
+        wait = response.headers.get("x-ogw-ratelimit-reset", "")
+        raise PassingError("Feishu's rate limit for the app", max(float(wait), 1) if wait.isdecimal() else 1)
+    if code in _PASSING:
+        raise PassingError(f"Feishu is busy (code {code})")
+    raise Refused(code, status)
+
+
+def _request(method: HttpMethod, uri: str, body: Any = None) -> BaseRequest:
+    return BaseRequest.builder().http_method(method).uri(uri).body(body).build()
+
+
+def _base_url(domain: str) -> str:
+    try:
+        url = URL(_DOMAINS.get(domain.strip().lower(), domain.strip()))
+    except ValueError:
+        url = URL()
+    if url.scheme not in ("http", "https") or not url.host or url.user or url.query or url.fragment:
+        raise Misconfigured(f"FEISHU_DOMAIN is not understood: {_DOMAIN_CURE}.")
+    return str(url).rstrip("/")

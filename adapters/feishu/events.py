@@ -1,0 +1,48 @@
+"""From Feishu's message event to a neutral message."""
+
+from adapters.feishu.content import read_text
+from adapters.feishu.wire import MessageEvent, UserIds
+from adapters.messages import Destination, Inbound, Sender
+
+
+def to_inbound(received: MessageEvent, app_id: str, bot_id: str) -> Inbound | None:
+    """None unless a person addressed the bot."""
+    author, message = received.event.sender, received.event.message
+    ids = author.sender_id
+    if author.sender_type != "user" or not ids or not ids.open_id or ids.open_id == bot_id:
+        return None
+    mentions = message.mentions or []
+    direct = message.chat_type == "p2p"
+    if not direct and all(mention.open_id != bot_id for mention in mentions):
+        return None
+
+    external = not author.tenant_key or author.tenant_key != received.header.tenant_key
+    text = read_text(message, bot_id)
+    # A quoted reply has a root and a parent too: only `thread_id` means a topic.
+    topic = {"topic": message.thread_id} if message.thread_id else {}
+    route = {"chat": message.chat_id, "question": message.message_id, "chat_type": message.chat_type} | topic
+    return Inbound(
+        id=f"feishu:{app_id}:{message.message_id}",
+        sender=Sender(principal=f"feishu:{ids.open_id}", aliases=_aliases(ids, external), external=external),
+        chat=f"feishu-chat:{message.chat_id}",
+        conversation=":".join(["feishu", message.chat_id, *topic.values()]),
+        private=direct,
+        text=text or "",
+        names={
+            f"feishu:{m.open_id}": m.name for m in mentions if m.name and m.open_id and m.open_id != bot_id
+        },
+        unsupported=message.message_type if text is None else None,
+        sent_at=message.sent_at,
+        destination=Destination(platform="feishu", user=ids.open_id, route=route),
+    )
+
+
+def id_type(user: str) -> str:
+    return {"ou_": "open_id", "on_": "union_id"}.get(user[:3], "user_id")
+
+
+def _aliases(ids: UserIds, external: bool) -> tuple[str, ...]:
+    # Each tenant chooses its own user ids, so a foreign one, or one that is spelt like
+    # another kind of id, could match someone else's entry in the allowlist.
+    trusted = not external and id_type(ids.user_id or "") == "user_id"
+    return tuple(f"feishu:{alias}" for alias in (ids.union_id, ids.user_id if trusted else None) if alias)

@@ -1,0 +1,130 @@
+"""Events by WebSocket, as one cancellable task.
+
+The SDK's client is not used: it runs a loop of its own, acknowledges before an async handler has
+stored anything, and never notices a socket that has gone silent.
+"""
+
+import asyncio
+import random
+from collections.abc import Mapping
+from contextlib import suppress
+
+import aiohttp
+import structlog
+from lark_oapi.ws import const
+from yarl import URL
+
+from adapters.errors import Misconfigured, NotStored, PassingError
+from adapters.feishu import frames
+from adapters.feishu.api import Api
+from adapters.feishu.timing import Timing
+from adapters.feishu.wire import Envelope, Malformed, Receive, decode, validate
+
+log = structlog.get_logger()
+
+MAX_EVENTS_IN_FLIGHT = 256
+Socket = aiohttp.ClientWebSocketResponse
+
+
+class LongConnection:
+    def __init__(self, http: aiohttp.ClientSession, api: Api, timing: Timing) -> None:
+        self._http, self._api, self._timing = http, api, timing
+        self._slots = asyncio.Semaphore(MAX_EVENTS_IN_FLIGHT)
+        self._handlers: set[asyncio.Task[None]] = set()
+        self._retry = timing.first_retry
+        self.open = False
+
+    async def run(self, receive: Receive) -> None:
+        """Until cancelled, or `Misconfigured`."""
+        try:
+            while True:
+                wait = 0.0
+                try:
+                    await self._connect_and_read(receive)
+                    reason = "closed"
+                except PassingError as error:
+                    reason, wait = str(error), error.retry_after or 0
+                except (aiohttp.ClientError, OSError, ValueError) as error:
+                    reason = type(error).__name__  # Its text can hold the address, which is a secret.
+                log.warning("feishu_socket_down", reason=reason)
+                backoff, self._retry = self._retry, min(2 * self._retry, self._timing.longest_retry)
+                await asyncio.sleep(max(wait, random.uniform(backoff / 2, backoff)))
+        finally:
+            for handler in self._handlers:
+                handler.cancel()
+            await asyncio.gather(*self._handlers, return_exceptions=True)
+
+    async def _connect_and_read(self, receive: Receive) -> None:
+        url = URL(await self._api.socket_url(), encoded=True)
+        ping = frames.ping(int(url.query.get(const.SERVICE_ID, "")))
+        async with await self._handshake(url) as socket:
+            pinging = asyncio.create_task(self._keep_pinging(socket, ping))
+            self.open = True
+            log.info("feishu_socket_up")
+            try:
+                await self._read(socket, receive)
+            finally:
+                self.open = False
+                pinging.cancel()
+
+    async def _handshake(self, url: URL) -> Socket:
+        try:
+            async with asyncio.timeout(self._timing.call):
+                closing = aiohttp.ClientWSTimeout(ws_close=self._timing.first_retry)
+                return await self._http.ws_connect(url, timeout=closing)
+        except aiohttp.WSServerHandshakeError as error:
+            headers: Mapping[str, str] = error.headers or {}
+            if headers.get(const.HEADER_HANDSHAKE_STATUS) == str(const.FORBIDDEN):
+                raise Misconfigured(
+                    "Feishu forbids a long connection for FEISHU_APP_ID: enable and publish the app, "
+                    "or set FEISHU_VERIFICATION_TOKEN and FEISHU_ENCRYPT_KEY to use the webhook."
+                ) from None
+            # The limit lifts by itself as old replicas leave, so it is no reason to stop this one.
+            if headers.get(const.HEADER_HANDSHAKE_AUTH_ERRCODE) == str(const.EXCEED_CONN_LIMIT):
+                raise PassingError("the app already has its limit of 50 long connections") from None
+            raise
+
+    async def _keep_pinging(self, socket: Socket, ping: bytes) -> None:
+        with suppress(ConnectionError):  # The reader finds out too, and reconnects.
+            while True:
+                await socket.send_bytes(ping)
+                await asyncio.sleep(self._timing.ping)
+
+    async def _read(self, socket: Socket, receive: Receive) -> None:
+        assembler = frames.Assembler(self._timing.fragments)
+        while True:
+            async with asyncio.timeout(self._timing.silence):
+                message = await anext(socket, None)
+            if message is None or message.type is aiohttp.WSMsgType.ERROR:
+                return
+            if message.type is not aiohttp.WSMsgType.BINARY:
+                continue
+            self._retry = self._timing.first_retry
+            try:
+                delivery = assembler.add(message.data)
+            except Malformed as error:
+                log.warning("feishu_frame_malformed", reason=str(error))
+                continue
+            if delivery:
+                await self._slots.acquire()
+                handler = asyncio.create_task(self._handle(socket, delivery, receive))
+                self._handlers.add(handler)
+                handler.add_done_callback(self._release)
+
+    def _release(self, handler: asyncio.Task[None]) -> None:
+        self._handlers.discard(handler)
+        self._slots.release()
+
+    async def _handle(self, socket: Socket, delivery: frames.Delivery, receive: Receive) -> None:
+        """Any failure withholds the acknowledgement, so that Feishu sends the event again."""
+        try:
+            async with asyncio.timeout(self._timing.silence):
+                if received := validate(Envelope, decode(delivery.payload)).message_event():
+                    await receive(received)
+                await socket.send_bytes(delivery.acknowledgement())
+        except Malformed as error:
+            log.warning("feishu_event_malformed", reason=str(error))
+        except (NotStored, ConnectionError, TimeoutError) as error:
+            log.warning("feishu_event_unacknowledged", reason=type(error).__name__)
+        except Exception:
+            log.exception("feishu_event_failed")

@@ -1,0 +1,105 @@
+"""Markdown as the content of a Feishu message, in which nothing can mention anyone."""
+
+import json
+import re
+from typing import NamedTuple
+
+from markdown_it.tree import SyntaxTreeNode
+
+from adapters.markdown import parse
+from adapters.markdown.writer import Writer
+
+MAX_CARD_BYTES = 24_000
+"""Feishu takes 30 KB, counted after it has expanded the styling."""
+MAX_TABLES = 3
+"""Four are documented, but Feishu's own plugin stops at three."""
+
+# Feishu does not say that code or plain text is exempt from mentions, and no escape works there. So an
+# invisible character breaks up just what could be one, and `a < at`, `<atomic>` and `List<At>` stay exact.
+_MENTION = re.compile(r"<(?=at[\s/]|\s++at\s++\w++\s*+=)|@(?=_all(?![a-z0-9_]))", re.IGNORECASE)
+_ENTITY_START = r"&(?=#|[A-Za-z0-9]++;)"
+_MARKUP = re.compile(rf"[<\\`*~\[\]\r\n]|(?<![^\W_])_|_(?![^\W_])|{_ENTITY_START}")
+_ADDRESS_MARKUP = re.compile(rf"[()]|{_ENTITY_START}")
+_OPENABLE = ("http://", "https://", "mailto:")
+
+
+class Content(NamedTuple):
+    msg_type: str
+    body: str
+
+
+def card(markdown: str) -> Content:
+    return _card(parse(markdown))
+
+
+def plain_text(text: str) -> Content:
+    return Content("text", _json({"text": _defuse(text)}))
+
+
+def fits(markdown: str) -> bool:
+    if len(markdown) > MAX_CARD_BYTES:
+        return False
+    tree = parse(markdown)
+    tables = sum(node.type == "table" for node in tree.walk())
+    # Content travels as a string inside the request's JSON, so it is escaped twice.
+    return tables <= MAX_TABLES and len(_json(_card(tree).body).encode(errors="replace")) <= MAX_CARD_BYTES
+
+
+def _card(tree: SyntaxTreeNode) -> Content:
+    element = {"tag": "markdown", "content": _defuse(_WRITER.blocks(tree.children))}
+    layout = {"schema": "2.0", "config": {"width_mode": "fill"}, "body": {"elements": [element]}}
+    return Content("interactive", _json(layout))
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def _defuse(text: str) -> str:
+    return _MENTION.sub("\\g<0>\N{ZERO WIDTH SPACE}", text)
+
+
+def _escape(text: str, markup: re.Pattern[str] = _MARKUP) -> str:
+    return markup.sub(lambda match: f"&#{ord(match[0])};", text)
+
+
+class _CardWriter(Writer):
+    """A card reads CommonMark, with tags of its own and with images only by uploaded key."""
+
+    def inline(self, node: SyntaxTreeNode, linked: bool = False) -> str:
+        pieces = [""]
+        for child in node.children:
+            piece = self._span(child, linked)
+            if piece.startswith("[") and pieces[-1].endswith("!"):  # Together they would open an image.
+                pieces[-1] = pieces[-1][:-1] + "&#33;"
+            if piece:
+                pieces.append(piece)
+        return "".join(pieces)
+
+    def _span(self, node: SyntaxTreeNode, linked: bool) -> str:
+        match node.type:
+            case "strong" | "em" | "s":
+                return node.markup + self.inline(node, linked) + node.markup
+            case "code_inline":
+                padding = (
+                    " " if {node.content[0], node.content[-1]} & {"`", " "} and node.content.strip() else ""
+                )
+                return node.markup + padding + node.content + padding + node.markup
+            case "link" | "image":
+                return self._link(node, linked)
+            case "softbreak":
+                return "\n"
+            case "hardbreak":
+                return "  \n"
+            case _:
+                return _escape(node.content)
+
+    def _link(self, node: SyntaxTreeNode, linked: bool) -> str:
+        address = str(node.attrs.get("href") or node.attrs.get("src") or "")
+        label, shown = self.inline(node, linked=True), _escape(address)
+        if address.lower().startswith(_OPENABLE) and not linked:
+            return f"[{label or shown}]({_escape(address, _ADDRESS_MARKUP)})"
+        return f"{label} ({shown})" if label and shown and label != shown else label or shown
+
+
+_WRITER = _CardWriter()

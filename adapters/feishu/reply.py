@@ -1,0 +1,104 @@
+"""Sends one part of a reply, changing its form or its place when Feishu definitely refuses it."""
+
+from enum import Enum
+
+import structlog
+from lark_oapi import BaseRequest
+from lark_oapi.api.im.v1 import CreateMessageRequest, ReplyMessageRequest
+
+from adapters.errors import Misconfigured, PassingError, PermanentError
+from adapters.feishu import rendering
+from adapters.feishu.api import Api, Refused
+from adapters.feishu.events import id_type
+from adapters.messages import Destination, Part
+
+log = structlog.get_logger()
+
+_BAD_CARD = {230099, 230025, 200860}
+_SENSITIVE = {230022, 230028}
+_CANNOT_THREAD = {230071, 230072}
+_RECALLED = {230011, 231003}
+_FOR_THE_OPERATOR = {
+    99991403: "the tenant's monthly API quota is spent",
+    99991672: "the app lacks the scope im:message:send_as_bot",
+}
+_CAUSES = {
+    **_FOR_THE_OPERATOR,
+    **dict.fromkeys(_RECALLED, "the question was recalled"),
+    230002: "the bot is not in the chat",
+    230013: "the app is not available to this person",
+    230018: "the group's settings forbid it",
+    230019: "the topic is gone",
+    230035: "the bot is muted",
+    232009: "the chat was dissolved",
+}
+_WITHHELD = (
+    "Feishu's content filter withheld this part of the answer. It may have held an email address, "
+    "a phone number or other sensitive text.\n"
+    "这部分回答被飞书的内容审查拦截，其中可能含有邮箱、电话号码或其他敏感内容。"
+)
+
+
+class _Form(Enum):
+    CARD = "c"
+    TEXT = "t"
+    NOTICE = "n"
+
+
+class _Place(Enum):
+    TOPIC = "t"
+    REPLY = "r"
+    CHAT = "c"
+    PERSON = "p"
+
+
+async def send(api: Api, part: Part, destination: Destination) -> str:
+    route = destination.route
+    form = _Form.CARD
+    place = _Place.TOPIC if "topic" in route else _Place.REPLY if route else _Place.PERSON
+    # Each fallback moves the form or the place down its list, so the loop ends.
+    while True:
+        try:
+            return await api.send(_request(part, destination, form, place))
+        except Misconfigured as error:
+            log.error("feishu_misconfigured", reason=str(error))
+            raise PassingError(str(error)) from None
+        except Refused as refusal:
+            code = refusal.code
+        if code in _BAD_CARD and form is _Form.CARD:
+            form = _Form.TEXT
+        elif code in _SENSITIVE and form is not _Form.NOTICE:
+            form = _Form.NOTICE
+        elif code in _CANNOT_THREAD and place is _Place.TOPIC:
+            place = _Place.REPLY
+        elif place in (_Place.TOPIC, _Place.REPLY) and _may_post_unquoted(code, route):
+            place = _Place.CHAT
+        else:
+            if code in _FOR_THE_OPERATOR:
+                log.error("feishu_cannot_send", code=code, reason=_CAUSES[code])
+            raise PermanentError(f"{_CAUSES.get(code, 'Feishu refused the message')} (code {code})")
+        log.info("feishu_send_falls_back", code=code, form=form.name, place=place.name)
+
+
+def _may_post_unquoted(code: int, route: dict[str, str]) -> bool:
+    # In a group, an answer would show everyone what its asker has just taken back.
+    return code in _CANNOT_THREAD or (code in _RECALLED and route["chat_type"] == "p2p")
+
+
+def _request(part: Part, destination: Destination, form: _Form, place: _Place) -> BaseRequest:
+    if form is _Form.CARD:
+        content = rendering.card(part.markdown)
+    else:
+        content = rendering.plain_text(part.markdown if form is _Form.TEXT else _WITHHELD)
+    # The same on every attempt, and new for each fallback, as Feishu asks of different content.
+    uuid = f"{part.key}-{form.value}{place.value}"
+    body = {"msg_type": content.msg_type, "content": content.body, "uuid": uuid}
+    if place in (_Place.TOPIC, _Place.REPLY):
+        reply = ReplyMessageRequest.builder().message_id(destination.route["question"])
+        return reply.request_body(body | {"reply_in_thread": place is _Place.TOPIC}).build()
+    if place is _Place.CHAT:
+        kind, receiver = "chat_id", destination.route["chat"]
+    else:
+        kind, receiver = id_type(destination.user), destination.user
+    create = CreateMessageRequest.builder().receive_id_type(kind)
+    return create.request_body(body | {"receive_id": receiver}).build()

@@ -1,0 +1,15 @@
+"""Every wait in the adapter, in seconds."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Timing:
+    call: float = 10
+    """For one API call, its token included; for opening a socket; for reading a webhook's body."""
+    ping: float = 10
+    """Feishu suggests two minutes, for which a dead socket would swallow its share of the events."""
+    silence: float = 25
+    fragments: float = 5
+    first_retry: float = 0.5
+    longest_retry: float = 15

@@ -1,0 +1,111 @@
+"""The shapes of what Feishu sends, whichever transport brings it."""
+
+import json
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Malformed(Exception):
+    """Names what is wrong with a payload, and quotes none of it."""
+
+
+def decode(payload: bytes | str) -> Any:
+    # Pydantic's own parser would refuse a whole message for one lone surrogate.
+    try:
+        return json.loads(payload)
+    except (ValueError, RecursionError):
+        raise Malformed("not JSON, or nested too deeply") from None
+
+
+def validate(model: type[Model], value: object) -> Model:
+    try:
+        return model.model_validate(value)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise Malformed(f"{'.'.join(map(str, first['loc'])) or 'payload'}: {first['type']}") from None
+
+
+def _mend_surrogates(text: str) -> str:
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+Text = Annotated[str, AfterValidator(_mend_surrogates)]
+Id = Annotated[Text, Field(min_length=1)]
+
+
+class Header(BaseModel):
+    event_type: Text
+    token: Text | None = None
+    app_id: Text | None = None
+    tenant_key: Text | None = None
+
+
+class Envelope(BaseModel):
+    """An event, or the challenge with which the console checks a webhook's address."""
+
+    header: Header | None = None
+    event: Any = None
+    type: Text | None = None
+    challenge: Text | None = None
+    token: Text | None = None
+
+    def message_event(self) -> "MessageEvent | None":
+        if self.header and self.header.event_type == "im.message.receive_v1":
+            return validate(MessageEvent, {"header": self.header, "event": self.event})
+        return None
+
+
+class UserIds(BaseModel):
+    open_id: Text | None = None
+    union_id: Text | None = None
+    user_id: Text | None = None
+
+
+class Author(BaseModel):
+    sender_type: Text
+    sender_id: UserIds | None = None
+    tenant_key: Text | None = None
+
+
+class Mention(BaseModel):
+    key: Text
+    id: UserIds | None = None
+    name: Text | None = None
+
+    @property
+    def open_id(self) -> str | None:
+        """A mention of everyone has none."""
+        return self.id.open_id if self.id and self.key != "@_all" else None
+
+
+class Message(BaseModel):
+    message_id: Id
+    chat_id: Id
+    chat_type: Text
+    message_type: Id
+    create_time: int = Field(ge=0, lt=2**53)
+    content: str = ""
+    thread_id: Text | None = None
+    mentions: list[Mention] | None = None
+
+    @property
+    def sent_at(self) -> float:
+        return self.create_time / 1000
+
+
+class Received(BaseModel):
+    sender: Author
+    message: Message
+
+
+class MessageEvent(BaseModel):
+    header: Header
+    event: Received
+
+
+Receive = Callable[[MessageEvent], Awaitable[None]]
+"""Returns once the event may be acknowledged. Raises `NotStored` otherwise."""
