@@ -12,7 +12,8 @@ _DEFINITION = re.compile(
     r"(?:def|class|function|func|fn|fun|interface|struct|enum|trait|protocol|type|module|record|object)"
     r" (?:\([^)]*\) )?(\w+)(?= ?[(<{:=\[;]| (?:extends|implements|struct|interface)|$)"
     r"|\s*(?:public|private|protected|internal|static) [\w<>\[\],.? *]{0,80}?(\w+)\("
-    r"|(?:export )?(?:const |let |var |val |#define )?(\w+)(?:: [^=]{1,80})? = "
+    r"|(?:export )?(?:const |let |var |val |#define )?(\w+)(?:: [^=]{1,80})? = ",
+    re.ASCII,
 )
 
 

@@ -6,6 +6,7 @@ from typing import Self
 
 from agent_core.code.chunks import defined_name
 from agent_core.code.query import Query, fold
+from agent_core.words import words
 
 _ENDING = re.compile(r"(?<=[a-z]{3})(ation|ing|ion|ies|ed|es|ly|e|s|y)$")
 
@@ -29,7 +30,7 @@ class Hit:
 
         def value(start: int) -> float:
             # What follows a match explains it, so earlier lines count for more.
-            return sum(each * 0.9**n for n, each in enumerate(worth[start : start + size]))
+            return sum(each * 0.8**n for n, each in enumerate(worth[start : start + size]))
 
         start = max((n for n, row in enumerate(rows) if row.strip()), key=value, default=0)
         text = "\n".join(rows[start : start + size])
@@ -48,5 +49,6 @@ def _worth(rows: list[str], query: Query) -> list[float]:
             worth[n] += len(holders) ** -0.5
     for n, row in enumerate(rows):
         if worth[n] and (name := defined_name(row)):
-            worth[n] *= 10 if fold(name) in query.names else 2
+            asked_for = fold(name) in query.names or set(words(name)) <= set(query.terms)
+            worth[n] *= 10 if asked_for else 2
     return worth

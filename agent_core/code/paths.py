@@ -1,5 +1,6 @@
 """What a file's path says about it."""
 
+import posixpath
 import re
 
 _TEST = re.compile(
@@ -11,6 +12,40 @@ _DERIVED = re.compile(
     r"|([.-]lock(\.json|\.yaml)?|go\.sum|\.(po|pot|svg|map|snap|pb\.go)|_pb2\.py)$"
 )
 _PROSE = re.compile(r"\.(md|mdx|rst|txt|adoc)$")
+_SUFFIXES = {
+    "C": "c",
+    "C or C++ header": "h",
+    "C#": "cs",
+    "C++": "cc cpp cxx hh hpp",
+    "CSS": "css less scss",
+    "Dart": "dart",
+    "Go": "go",
+    "HTML": "htm html",
+    "Java": "java",
+    "JavaScript": "cjs js jsx mjs",
+    "Kotlin": "kt kts",
+    "Lua": "lua",
+    "Markdown": "md mdx",
+    "Objective-C": "m mm",
+    "PHP": "php",
+    "Protocol Buffers": "proto",
+    "Python": "py pyi",
+    "Ruby": "rb",
+    "Rust": "rs",
+    "SQL": "sql",
+    "Scala": "scala",
+    "Shell": "bash sh zsh",
+    "Swift": "swift",
+    "Terraform": "tf",
+    "TypeScript": "cts mts ts tsx",
+    "Vue": "vue",
+    "YAML": "yaml yml",
+}
+_LANGUAGES = {f".{suffix}": name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+
+
+def language(path: str) -> str | None:
+    return _LANGUAGES.get(posixpath.splitext(path)[1].lower())
 
 
 def prominence(path: str) -> float:

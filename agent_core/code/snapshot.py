@@ -4,9 +4,9 @@ import asyncio
 import posixpath
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from types import MappingProxyType
-from typing import NamedTuple
 
 from agent_core.code import ranking
 from agent_core.code.errors import CodeError
@@ -19,7 +19,8 @@ MAX_HITS = 200
 _MAX_PATH = 1000
 
 
-class Pin(NamedTuple):
+@dataclass(frozen=True)
+class Pin:
     """One repository at one commit."""
 
     name: str

@@ -1,0 +1,115 @@
+"""Each repository at a glance, and the figures of its index."""
+
+import asyncio
+import posixpath
+import re
+import sqlite3
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+
+from agent_core.code.paths import language, prominence
+from agent_core.code.screen import Skip
+from agent_core.code.snapshot import Pin, Snapshot
+from agent_core.code.tree import File, Tree, split_lines
+from agent_core.code.views.page import clip, counted, fit
+
+_README = re.compile(r"readme(\.\w+)?", re.IGNORECASE)
+_ENTRY_POINT = re.compile(
+    r"(^|/)(__main__|main|Main|app|server|cli|manage|wsgi|asgi|Program|AppDelegate|\w+Application)\.\w+$"
+    r"|^(src/)?(index|lib)\.\w+$"
+)
+_MANIFEST = re.compile(
+    r"(^|/)(pyproject\.toml|setup\.py|package\.json|go\.mod|Cargo\.toml|pom\.xml|build\.gradle(\.kts)?"
+    r"|CMakeLists\.txt|Makefile|Package\.swift|Podfile|Gemfile|composer\.json|Dockerfile|[^/]+\.csproj)$"
+)
+
+
+async def overview(snapshot: Snapshot, repo: str | None = None) -> str:
+    return await _each(snapshot.select(repo), _overview)
+
+
+async def statistics(snapshot: Snapshot, repo: str | None = None) -> str:
+    return await _each(snapshot.select(repo), _statistics)
+
+
+async def _each(pins: Sequence[Pin], describe: Callable[[Pin], Awaitable[list[str]]]) -> str:
+    parts: list[str] = []
+    for pin in pins:
+        rows = await describe(pin) if pin.tree.files else ["The repository is empty."]
+        parts.append("\n".join([f"## {pin.name} at {pin.tree.commit[:12] or 'no commit'}", *rows]))
+        if len(fit(parts)) < len(parts):
+            rest = ", ".join(other.name for other in pins[len(parts) - 1 :])
+            parts[-1] = f"[Cut. Ask again with repo set to one of: {rest}]"
+            break
+    return "\n".join(parts) or "There are no repositories."
+
+
+async def _overview(pin: Pin) -> list[str]:
+    rows, readmes = await asyncio.to_thread(_shape, pin.tree)
+    for readme in readmes[:1]:
+        [text] = await pin.tree.read([readme])
+        if isinstance(text, str):
+            lines = enumerate(split_lines(text[:4000]), 1)
+            rows += [
+                f"{readme.path} begins:",
+                *fit((f"{n}: {clip(row, 300)}" for n, row in lines if row), 1000),
+            ]
+    return rows
+
+
+def _shape(tree: Tree) -> tuple[list[str], list[File]]:
+    files = [file for file in tree.files.values() if not file.skip]
+    sizes: Counter[str] = Counter()
+    counts: Counter[str] = Counter()
+    for file in files:
+        if name := language(file.path):
+            sizes[name] += file.size
+            counts[name] += 1
+    modules = Counter("/".join(posixpath.dirname(file.path).split("/")[:2]) or "." for file in files)
+    sources = sorted((file.path for file in files if prominence(file.path) > 0.8), key=lambda p: p.count("/"))
+    sections = {
+        "Languages": [
+            f"{name} ({counted(counts[name])}, {_size(size)})" for name, size in sizes.most_common()
+        ],
+        "Modules": [f"{folder}/ ({counted(count)})" for folder, count in modules.most_common()],
+        "Build files": [path for path in sources if _MANIFEST.search(path)],
+        "Likely entry points": [path for path in sources if _ENTRY_POINT.search(path) and language(path)],
+    }
+    rows = [f"{counted(len(tree.files))}, {_size(sum(file.size for file in tree.files.values()))}"]
+    rows += (f"{title}: {_some(items, 15)}" for title, items in sections.items() if items)
+    return rows, [file for file in files if _README.fullmatch(file.path)]
+
+
+async def _statistics(pin: Pin) -> list[str]:
+    return await pin.index.read(pin.tree.commit, partial(_index_figures, pin.tree))
+
+
+def _index_figures(tree: Tree, db: sqlite3.Connection, commit_id: int) -> list[str]:
+    blobs = "files JOIN blobs ON blobs.id = blob_id WHERE commit_id = ?"
+    verdicts = dict(db.execute(f"SELECT hash, skip FROM {blobs}", [commit_id]))
+    chunks, lines = db.execute(
+        "SELECT count(*), total(end_line - start_line + 1) FROM files JOIN chunks USING (blob_id) "
+        "WHERE commit_id = ?",
+        [commit_id],
+    ).fetchone()
+    skipped: dict[str, list[str]] = {}
+    for file in tree.files.values():
+        if verdict := file.skip.name if file.skip else verdicts.get(file.blob, Skip.ABSENT.name):
+            skipped.setdefault(Skip[verdict].value, []).append(file.path)
+    indexed = len(tree.files) - sum(map(len, skipped.values()))
+    return [
+        f"Files: {len(tree.files)} tracked, {indexed} indexed. Lines: {lines:.0f}. Chunks: {chunks}.",
+        *(
+            f"Skipped, {reason} ({len(paths)}): {_some(paths, 5)}"
+            for reason, paths in sorted(skipped.items())
+        ),
+    ]
+
+
+def _some(items: Sequence[str], most: int) -> str:
+    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
+
+
+def _size(size: int) -> str:
+    return f"{size / 2**20:.1f} MiB" if size >= 2**20 else f"{size / 2**10:.1f} KiB"
