@@ -1,0 +1,66 @@
+"""CommonMark with tables and strikethrough, adjusted wherever the parser would discard text."""
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock, paragraph, table
+from markdown_it.rules_block.table import escapedSplit, getLine
+from markdown_it.rules_core import StateCore
+from markdown_it.token import Token
+from markdown_it.tree import SyntaxTreeNode
+
+_MAX_DEPTH = 16
+"""Markup nested deeper than this stays text, so a renderer may recurse freely."""
+
+
+def parse(markdown: str) -> SyntaxTreeNode:
+    """The token tree. Raw HTML, reference links and their definitions are ordinary text in it."""
+    return SyntaxTreeNode(_PARSER.parse(markdown))
+
+
+def _deep_block(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Stop nesting short of the parser's own limit, at which it skips the rest of the block."""
+    return state.level >= _MAX_DEPTH and paragraph(state, start, end, silent)
+
+
+def _whole_table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """A row's surplus cells, often from a `|` in code, join its last cell instead of vanishing."""
+    first = len(state.tokens)
+    if not table(state, start, end, silent):
+        return False
+    rows: dict[int, list[Token]] = {}
+    for token in state.tokens[first:]:
+        if token.type == "inline" and token.map:
+            rows.setdefault(token.map[0], []).append(token)
+    for line, kept in rows.items():
+        cells = escapedSplit(getLine(state, line).strip().removeprefix("|"))
+        if not cells[-1]:
+            cells.pop()
+        if len(cells) > len(kept):
+            kept[-1].content = "|".join(cells[len(kept) - 1 :]).strip()
+    return True
+
+
+def _flatten_deep_spans(state: StateCore) -> None:
+    """The parser's limit does not cover emphasis, and a tree of any depth would overflow the stack."""
+    pending = list(state.tokens)
+    while pending:
+        depth = 0
+        for token in pending.pop().children or ():
+            depth += token.nesting
+            if token.children:
+                pending.append(token)
+            elif token.nesting and token.tag != "a" and depth + (token.nesting < 0) > _MAX_DEPTH:
+                token.type, token.nesting, token.content = "text", 0, token.markup
+
+
+def _build() -> MarkdownIt:
+    parser = MarkdownIt("commonmark", {"html": False, "maxNesting": _MAX_DEPTH + 4})
+    # A definition would be hidden, and would not reach a link that is cut into another message.
+    parser.enable(["table", "strikethrough"]).disable("reference")
+    parser.block.ruler.at("table", _whole_table, {"alt": ["paragraph"]})
+    parser.block.ruler.before("table", "deep_block", _deep_block)
+    parser.core.ruler.push("flatten_deep_spans", _flatten_deep_spans)
+    parser.parse("*warm*")  # Its rules compile on first use, which threads must not race for.
+    return parser
+
+
+_PARSER = _build()
