@@ -1,11 +1,14 @@
 """Fixtures that every folder of tests shares."""
 
 import asyncio
+import fcntl
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import settings
 from redis.asyncio import Redis
 
+from gateway.store.program import server_program
 from tests.services import RedisServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
@@ -13,10 +16,14 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def redis_program():
-    import shutil
-
-    return shutil.which("redis-server")
+def redis_program(pytestconfig):
+    """The server on PATH, or else the build that the product would fetch."""
+    folder = pytestconfig.rootpath / ".tools"
+    folder.mkdir(exist_ok=True)
+    with (folder / "redis.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with ThreadPoolExecutor() as thread:  # A test's own event loop may be the current one here.
+            return thread.submit(asyncio.run, server_program(folder)).result()
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,43 @@
+"""Files that people write for the gateway, and secrets that it writes for itself."""
+
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from adapters.errors import Misconfigured
+
+MAX_BYTES = 5 * 2**20
+
+
+class BadFile(Misconfigured):
+    """Its text names the file, the place in it and the cause."""
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise BadFile(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB.")
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise BadFile(f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise BadFile(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+    if "\0" in text:
+        raise BadFile(f"{path} is not UTF-8 text. Save the file as UTF-8.")
+    return text
+
+
+def kept_secret(path: Path) -> str:
+    """The secret in this file, which is made on first use and readable by its owner alone."""
+    if not path.exists():
+        # Linked into place, so that two processes starting together agree on one whole secret.
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+            print(secrets.token_urlsafe(32), file=draft, flush=True)
+            os.fsync(draft.fileno())
+            os.link(draft.name, path)
+    if not (secret := read_text(path).strip()):
+        raise BadFile(f"{path} is empty. Delete it, and a new secret will be made.")
+    return secret

@@ -1,0 +1,1 @@
+"""What an operator can set (`schema`), and where it is read from (`sources`)."""

@@ -1,0 +1,179 @@
+"""Every setting, with its default and its checks. docs/configuration.md describes them."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import unquote
+
+from platformdirs import user_data_path
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, SecretStr, model_validator
+
+from agent_core.memory import MemoryLimits
+from gateway.access.entries import Entry, Role, is_chat, parse_principal
+from gateway.words import Problem
+
+UNPREFIXED = ("feishu_", "slack_", "asd_")
+# Each of these is useless without one of those.
+NEEDS = {
+    "feishu_app_id": ["feishu_app_secret"],
+    "feishu_app_secret": ["feishu_app_id"],
+    "feishu_verification_token": ["feishu_app_id"],
+    "feishu_encrypt_key": ["feishu_app_id"],
+    "slack_bot_token": ["slack_app_token", "slack_signing_secret"],
+    "slack_app_token": ["slack_bot_token"],
+    "slack_signing_secret": ["slack_bot_token"],
+    "model_base_url": ["model"],
+    "model_api_key": ["model"],
+    "fallback_model": ["model"],
+    "fallback_model_base_url": ["fallback_model"],
+    "fallback_model_api_key": ["fallback_model"],
+}
+
+
+def variable(name: str) -> str:
+    """The environment variable of a setting."""
+    return (name if name.startswith(UNPREFIXED) else f"menshen_{name}").upper()
+
+
+def _listed(value: object) -> object:
+    if isinstance(value, str):
+        return [item.strip() for item in re.split(r"[,，\n]", value) if item.strip()]
+    return value
+
+
+def _principal(text: str) -> str:
+    try:
+        return parse_principal(text)
+    except Problem as problem:
+        raise ValueError(problem) from None
+
+
+def _person(principal: str) -> str:
+    if is_chat(principal):
+        raise ValueError(Problem("chat_role", principal=principal))
+    return principal
+
+
+def _form(pattern: str, cure: str) -> AfterValidator:
+    def check(value: str | SecretStr) -> str | SecretStr:
+        if not re.fullmatch(pattern, value if isinstance(value, str) else value.get_secret_value()):
+            raise ValueError(cure)
+        return value
+
+    return AfterValidator(check)
+
+
+def _text(change: Callable[[str], str]) -> BeforeValidator:
+    return BeforeValidator(lambda value: change(value) if isinstance(value, str) else value)
+
+
+URL = r"https?://[^\s/]+\S*"
+Listed = BeforeValidator(_listed)
+Principal = Annotated[str, AfterValidator(_principal)]
+Count = Annotated[int, Field(gt=0, lt=2**31)]
+Seconds = Annotated[float, Field(gt=0, le=86_400)]
+Url = Annotated[str, _form(URL, "write a URL that starts with https:// or http://")]
+Secret = Annotated[
+    SecretStr, _form(r"[!-~]+", "it holds a space or a character outside ASCII; copy it again")
+]
+
+
+class Binding(BaseModel, extra="forbid", frozen=True):
+    """What `menshen.toml` says about one chat."""
+
+    preset: str | None = None
+    repos: Annotated[frozenset[str], Field(min_length=1), Listed] | None = None
+
+
+class Settings(BaseModel, extra="forbid", frozen=True, protected_namespaces=()):
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=1, le=65_535)] = 8080
+    data_dir: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = Field(
+        default_factory=lambda: user_data_path("menshen")
+    )
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], _text(str.lower)] = "info"
+
+    redis_url: (
+        Annotated[Secret, _form(r"(rediss?|unix)://.+", "write redis://HOST or rediss://HOST")] | None
+    ) = None
+    redis_prefix: Annotated[str, _form(r"[\w.:-]*:", "use letters and digits, then a colon")] = "menshen:"
+    conda_channel: str = "conda-forge"
+
+    repos: Annotated[tuple[str, ...], Listed] = Field(default=(), repr=False)
+    sync_seconds: Seconds = 60
+    chats: dict[Principal, Binding] = {}
+
+    model: str | None = None
+    model_base_url: Url | None = None
+    model_api_key: Secret | None = None
+    fallback_model: str | None = None
+    fallback_model_base_url: Url | None = None
+    fallback_model_api_key: Secret | None = None
+
+    admins: Annotated[tuple[Annotated[Principal, AfterValidator(_person)], ...], Listed] = ()
+    allowed_users: Annotated[tuple[Principal, ...], Listed] = ()
+    asd_lark_allowed_users: Annotated[
+        tuple[Annotated[Principal, _text(lambda id: f"feishu:{id.removeprefix('feishu:')}")], ...], Listed
+    ] = ()
+    admin_token: Annotated[Secret, _form(r".{16,}", "use 16 characters or more, or unset it")] | None = None
+
+    feishu_app_id: str | None = None
+    feishu_app_secret: Secret | None = None
+    feishu_verification_token: SecretStr | None = None
+    feishu_encrypt_key: SecretStr | None = None
+    feishu_domain: Annotated[
+        str, _form(f"feishu|lark|{URL}", "write feishu, lark or a URL"), _text(str.lower)
+    ] = "feishu"
+    slack_bot_token: Secret | None = None
+    slack_app_token: Secret | None = None
+    slack_signing_secret: Secret | None = None
+    slack_api_url: Url = "https://slack.com/api/"
+
+    max_body_bytes: Count = 2**20
+    max_message_chars: Count = 32_000
+    messages_per_minute: Count = 20
+    max_waiting_turns: Count = 20
+    max_user_turns: Count = 4
+    max_worker_turns: Count = 256
+    max_queued_turns: Count = 100_000
+    max_wait_seconds: Seconds = 3600
+    max_audit_records: Count = 100_000
+    lease_seconds: Seconds = 10
+    delivery_seconds: Seconds = 900
+    drain_seconds: Seconds = 25
+    memory: MemoryLimits = MemoryLimits()
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        for name, needed in NEEDS.items():
+            if getattr(self, name) and not any(getattr(self, other) for other in needed):
+                others = " or ".join(map(variable, needed))
+                raise ValueError(f"{variable(name)} is set without {others}. Set that too, or unset this one")
+        return self
+
+    @property
+    def platforms(self) -> list[str]:
+        return [name for name, on in (("feishu", self.feishu_app_id), ("slack", self.slack_bot_token)) if on]
+
+    def fixed_entries(self) -> list[Entry]:
+        """The entries that these settings fix, weakest first."""
+        roles = {"asd_lark_allowed_users": Role.MEMBER, "allowed_users": Role.MEMBER, "admins": Role.ADMIN}
+        return [
+            Entry(principal=principal, role=role, granted_by=variable(name), fixed=True)
+            for name, role in roles.items()
+            for principal in getattr(self, name)
+        ]
+
+    def secrets(self) -> set[str]:
+        """Every secret among the settings, those inside URLs included."""
+        values: list[Any] = [value for _, value in self]
+        found = {value.get_secret_value() for value in values if isinstance(value, SecretStr)}
+        for text in [*found, *self.repos, *(value for value in values if isinstance(value, str))]:
+            if login := re.match(r"\w+://(?:[^:/]*:)?([^/]+)@", text):
+                found |= {login[1], unquote(login[1])}
+        return found
+
+
+def revealed(secret: SecretStr | None) -> str | None:
+    return secret.get_secret_value() if secret else None

@@ -1,0 +1,104 @@
+"""Reads the settings from the environment, `.env` and `menshen.toml`, in that order of precedence."""
+
+import dataclasses
+import difflib
+import io
+import re
+import tomllib
+from collections.abc import Iterable, MutableMapping
+from pathlib import Path
+from typing import Any
+
+from dotenv.parser import parse_stream
+from pydantic import ValidationError
+
+from adapters.errors import Misconfigured
+from agent_core.memory import MemoryLimits
+from gateway.files import BadFile, read_text
+from gateway.settings.schema import Settings, variable
+
+MEMORY = [f"memory_{field.name}" for field in dataclasses.fields(MemoryLimits)]
+NAMES = [*(name for name in Settings.model_fields if name not in ("memory", "chats")), *MEMORY]
+VARIABLES = {variable(name): name for name in NAMES}
+CONFIG = "MENSHEN_CONFIG"
+# Model SDKs read these themselves. Nothing else in `.env` reaches the environment, and so git.
+FOR_PROVIDERS = re.compile(r"\w+_(API_KEY|BASE_URL|ENDPOINT|API_VERSION)")
+
+
+def load_settings(environ: MutableMapping[str, str], folder: Path) -> Settings:
+    """Raises `Misconfigured`, with one line. Adds providers' own variables from `.env` to `environ`."""
+    dotenv = _read_dotenv(folder / ".env")
+    for name in filter(FOR_PROVIDERS.fullmatch, dotenv.keys() - VARIABLES.keys()):
+        environ.setdefault(name, dotenv[name])
+    variables = {name: text.strip() for name, text in (dotenv | dict(environ)).items() if text.strip()}
+    _refuse_misspelt(variables, written=dotenv)
+
+    toml = folder / variables.get(CONFIG, "menshen.toml")
+    values = _read_toml(toml) if CONFIG in variables or toml.exists() else {}
+    from_variables = {name: variables[known] for known, name in VARIABLES.items() if known in variables}
+    values |= from_variables
+    values["memory"] = {name.removeprefix("memory_"): values.pop(name) for name in MEMORY if name in values}
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        cause = error["msg"].removeprefix("Value error, ").rstrip(".")
+        path = [str(step) for step in error["loc"]]
+        if not path:
+            raise Misconfigured(f"{cause}.") from None
+        if path[0] == "chats":
+            where = f"{'.'.join(path).removesuffix('.[key]')} in {toml.name}"
+        else:
+            name = "_".join(path[:2]) if path[0] == "memory" else path[0]
+            where = variable(name) + ("" if name in from_variables else f" ({name} in {toml.name})")
+        raise Misconfigured(f"{where}: {cause}.") from None
+
+
+def _read_dotenv(path: Path) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for line in parse_stream(io.StringIO(read_text(path) if path.is_file() else "")):
+        text = line.original.string
+        where = f"{path}, line {line.original.line + text[: -len(text.lstrip()) or None].count(chr(10))}"
+        if line.error or (line.key and (line.value is None or not re.fullmatch(r"[\w.-]+", line.key))):
+            raise BadFile(f"{where}: write NAME=value, and close any quote.")
+        if line.key and line.value is not None:
+            name = line.key.upper()
+            if name in VARIABLES and line.value.startswith(("“", "‘")):
+                raise BadFile(f"{where}: {name} is in curly quotes. Use straight ones, or none.")
+            if name in VARIABLES and values.get(name) not in (None, "", line.value):
+                raise BadFile(f"{where}: {name} is set twice. Keep one.")
+            values[name] = line.value
+    return values
+
+
+def _refuse_misspelt(variables: Iterable[str], written: Iterable[str]) -> None:
+    """Kubernetes adds MENSHEN_ variables of its own, so outside `.env` only near misses count."""
+    for name in variables:
+        unknown = name.startswith("MENSHEN_") and name not in (*VARIABLES, CONFIG)
+        if unknown and (name in written or difflib.get_close_matches(name, VARIABLES, 1, 0.92)):
+            raise _unknown(name, name, VARIABLES)
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    """Its values by setting name, in which `[feishu] app_id` and `feishu_app_id` are the same."""
+    try:
+        document = tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise BadFile(f"{path} is not valid TOML: {error}.") from None
+    values: dict[str, Any] = {}
+    for key, value in document.items():
+        if key.lower() != "chats" and isinstance(value, dict):
+            values |= {f"{key}_{inner}".lower(): item for inner, item in value.items()}
+        else:
+            values[key.lower()] = value
+    for name in values:
+        if name not in (*NAMES, "chats"):
+            raise _unknown(f"{name} in {path}", name, [*NAMES, "chats"])
+    return {name: value for name, value in values.items() if value != ""}
+
+
+def _unknown(where: str, name: str, known: Iterable[str]) -> Misconfigured:
+    near = difflib.get_close_matches(name, known, 1)
+    return Misconfigured(
+        f"{where} is not a setting. " + (f"Did you mean {near[0]}?" if near else "Remove it.")
+    )

@@ -1,0 +1,1 @@
+"""Redis, where everything durable lives."""

@@ -1,0 +1,104 @@
+"""Connects to the configured Redis, or to the embedded one, and checks that its data is ours to read."""
+
+import asyncio
+import random
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from redis import exceptions
+from redis.asyncio import BlockingConnectionPool, Redis
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+from tenacity import AsyncRetrying, retry_if_exception, stop_after_delay, wait_fixed
+
+from adapters.errors import Misconfigured
+from agent_core.storage import Change
+from gateway.settings.schema import Settings
+from gateway.store.embedded import EmbeddedRedis
+from gateway.words import Problem
+
+FORMAT = 1
+START_SECONDS = 3
+CONFLICT_ATTEMPTS = 8
+
+
+@dataclass(frozen=True)
+class Store:
+    redis: Redis
+    prefix: str
+
+    def key(self, name: str) -> str:
+        return self.prefix + name
+
+    async def update(self, plan: Callable[[], Awaitable[Change]]) -> None:
+        """Plan a change and apply it."""
+        async for _ in attempts():
+            if await (await plan()).apply(self.redis):
+                return
+
+
+async def attempts() -> AsyncIterator[int]:
+    """Tries at a change that others may get ahead of. Raises `Problem` when they are used up."""
+    for attempt in range(CONFLICT_ATTEMPTS):
+        yield attempt
+        await asyncio.sleep(random.uniform(0, 0.01 * 2**attempt))
+    raise Problem("contended")
+
+
+def through_outage(seconds: float) -> AsyncRetrying:
+    """Repeats a call while Redis is away, loading its data, or not yet the primary."""
+
+    def passing(error: BaseException) -> bool:
+        away = exceptions.ConnectionError, exceptions.TimeoutError, exceptions.ReadOnlyError
+        return isinstance(error, away) and not isinstance(error, exceptions.AuthenticationError)
+
+    return AsyncRetrying(
+        retry=retry_if_exception(passing), stop=stop_after_delay(seconds), wait=wait_fixed(0.2), reraise=True
+    )
+
+
+@asynccontextmanager
+async def open_store(settings: Settings) -> AsyncIterator[Store]:
+    async with AsyncExitStack() as stack:
+        if settings.redis_url:
+            url = settings.redis_url.get_secret_value()
+        else:
+            url = await stack.enter_async_context(EmbeddedRedis(settings.data_dir, settings.conda_channel))
+        try:
+            store = Store(_client(url), settings.redis_prefix)
+            stack.push_async_callback(store.redis.aclose)
+            await through_outage(START_SECONDS)(_check, store)
+        except (exceptions.RedisError, OSError, TypeError, ValueError) as error:
+            raise Misconfigured(
+                f"MENSHEN_REDIS_URL: cannot use Redis ({str(error).rstrip('.')}). Check the address, the "
+                "password and any certificate, or unset it to use the embedded server."
+            ) from None
+        yield store
+
+
+def _client(url: str) -> Redis:
+    pool = BlockingConnectionPool.from_url(
+        url,
+        decode_responses=True,
+        max_connections=32,
+        timeout=10,
+        socket_timeout=5,
+        socket_connect_timeout=2,
+        # One immediate retry replaces a connection that died while it was idle.
+        retry=Retry(NoBackoff(), 1, supported_errors=(exceptions.ConnectionError,)),
+    )
+    return Redis.from_pool(pool)
+
+
+async def _check(store: Store) -> None:
+    version = str((await store.redis.info("server"))["redis_version"])
+    if int(version.partition(".")[0]) < 7:
+        raise Misconfigured(f"MENSHEN_REDIS_URL: this is Redis {version}. Use 7.0 or later, or Valkey.")
+    found: Any = await store.redis.set(store.key("format"), FORMAT, nx=True, get=True)
+    if found not in (None, str(FORMAT)):
+        raise Misconfigured(
+            f"MENSHEN_REDIS_URL: the data under {store.prefix} has format {found}, and this release reads "
+            f"format {FORMAT}. Upgrade Menshen, or choose another MENSHEN_REDIS_PREFIX."
+        )

@@ -1,0 +1,63 @@
+"""The bot's own words, in the language of the message that it answers."""
+
+import re
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Literal
+
+HAN = re.compile(r"[\u4e00-\u9fff]")
+KANA = re.compile(r"[\u3040-\u30ff]")
+MARKUP = re.compile(r"[\\`*_\[\]<>|~&#!]")
+
+
+@cache
+def catalogue() -> dict[str, dict[str, str]]:
+    return tomllib.loads((files(__name__) / "catalogue.toml").read_text(encoding="utf-8"))
+
+
+@dataclass(frozen=True)
+class Words:
+    language: Literal["en", "zh"] = "en"
+
+    @classmethod
+    def answering(cls, text: str) -> "Words":
+        return cls("zh" if HAN.search(text) and not KANA.search(text) else "en")
+
+    def __call__(self, phrase: str, /, **values: object) -> str:
+        return catalogue()[phrase][self.language].format(**values)
+
+
+class Problem(Exception):
+    """Something that the person asking can put right, which can be said in their language."""
+
+    def __init__(self, phrase: str, /, **values: object) -> None:
+        self.phrase, self.values = phrase, values
+        super().__init__(Words()(phrase, **values))
+
+
+def literal(text: str) -> str:
+    """Markdown that shows `text` as it is, on one line."""
+    return MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+
+
+def code(text: str) -> str:
+    """`text` as a Markdown code span, on one line."""
+    ticks = "`" * (_longest_run(text) + 1)
+    padding = " " if "`" in text else ""
+    return f"{ticks}{padding}{' '.join(text.splitlines())}{padding}{ticks}"
+
+
+def code_block(text: str) -> str:
+    fence = "`" * max(3, _longest_run(text) + 1)
+    return f"{fence}\n{text}\n{fence}"
+
+
+def quoted(text: str) -> str:
+    """Something that a person typed, short enough to show in an error."""
+    return code(text if len(text) <= 80 else f"{text[:80]}…")
+
+
+def _longest_run(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)
