@@ -1,0 +1,45 @@
+"""The audit log: who did what to whom, and never the text of a message."""
+
+import heapq
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+from agent_core.storage import Change
+from gateway.store.connection import Store
+
+# Two streams, so that no flood of refusals can push a grant out of the log.
+CHANGES, ACTIVITY = "audit:changes", "audit:activity"
+CURSOR = r"([1-9][0-9]{0,17}-[0-9]{1,18})?_([1-9][0-9]{0,17}-[0-9]{1,18})?"
+
+
+class Audit:
+    def __init__(self, store: Store, keep: int) -> None:
+        self._store, self._keep = store, keep
+
+    def change(self, action: str, actor: str, **details: object) -> Change:
+        """Something that alters who may do what."""
+        return self._record(CHANGES, action, actor, details)
+
+    def activity(self, action: str, actor: str, **details: object) -> Change:
+        """Something that any sender can cause."""
+        return self._record(ACTIVITY, action, actor, details)
+
+    async def page(self, limit: int, cursor: str | None = None) -> tuple[list[dict[str, Any]], str | None]:
+        """Records, newest first, and the cursor of the next page."""
+        ends = (cursor or "_").split("_")
+        rows = []
+        for stream, key in enumerate((CHANGES, ACTIVITY)):
+            before = f"({ends[stream]}" if ends[stream] else "+"
+            found: Any = await self._store.redis.xrevrange(self._store.key(key), before, count=limit + 1)
+            rows += [(tuple(map(int, id.split("-"))), stream, id, fields) for id, fields in found]
+        records = []
+        for (milliseconds, _), stream, id, fields in heapq.nlargest(limit, rows):
+            at = datetime.fromtimestamp(milliseconds / 1000, UTC).isoformat(timespec="milliseconds")
+            records.append({"at": at, **json.loads(fields["record"])})
+            ends[stream] = id
+        return records, "_".join(ends) if len(rows) > limit else None
+
+    def _record(self, stream: str, action: str, actor: str, details: dict[str, object]) -> Change:
+        record = json.dumps({"action": action, "actor": actor, **details}, default=datetime.isoformat)
+        return Change((("XADD", self._store.key(stream), "MAXLEN", "~", self._keep, "*", "record", record),))

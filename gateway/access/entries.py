@@ -1,0 +1,90 @@
+"""An allowlist entry, and how people write each of its parts."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+
+from pydantic import AwareDatetime, BaseModel
+
+from gateway.words import Problem, quoted
+
+ID_FORMS = {
+    "feishu": r"(?!oc_)[A-Za-z0-9][A-Za-z0-9_.@-]*",
+    "feishu-chat": r"oc_[A-Za-z0-9_-]+",
+    "slack": r"[UW][A-Z0-9_]+",
+    "slack-channel": r"[CGD][A-Z0-9_]+",
+    "local": r"[\w.@$-]+",
+}
+SPANS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?(?:[ T]+(\d\d?)(:.*))?")
+
+
+class Role(StrEnum):
+    MEMBER = "member"
+    OPERATOR = "operator"
+    ADMIN = "admin"
+
+    @property
+    def rank(self) -> int:
+        return list(Role).index(self)
+
+
+class Entry(BaseModel, frozen=True):
+    principal: str
+    role: Role = Role.MEMBER
+    expires_at: AwareDatetime | None = None
+    granted_by: str
+    """A principal, `api`, or the variable that fixes the entry."""
+    granted_at: AwareDatetime | None = None
+    fixed: bool = False
+
+    @property
+    def live(self) -> bool:
+        return self.expires_at is None or self.expires_at > datetime.now(UTC)
+
+    @property
+    def terms(self) -> tuple[Role, datetime | None]:
+        return self.role, self.expires_at
+
+
+def is_chat(principal: str) -> bool:
+    return principal.startswith(("feishu-chat:", "slack-channel:"))
+
+
+def parse_principal(text: str) -> str:
+    """Letter case is put right where the platform's ids have only one."""
+    kind, _, name = (part.strip() for part in text.partition(":"))
+    kind = kind.lower()
+    if kind.startswith("slack"):
+        name = name.upper()
+    elif kind.startswith("feishu") and name.lower().startswith(("ou_", "on_", "oc_")):
+        name = name.lower()
+    if kind not in ID_FORMS or not re.fullmatch(ID_FORMS[kind], name):
+        raise Problem("not_a_principal", text=quoted(text))
+    return f"{kind}:{name}"
+
+
+def parse_role(text: str) -> Role:
+    try:
+        return Role(text.strip().lower())
+    except ValueError:
+        raise Problem("not_a_role", text=quoted(text)) from None
+
+
+def parse_expiry(text: str) -> datetime:
+    """A span from now, or a time with the year first: 01/02/2031 could be either of two days."""
+    text = text.strip()
+    try:
+        if span := re.fullmatch(r"(\d+)([mhdw])", text.lower()):
+            return datetime.now(UTC).replace(microsecond=0) + timedelta(**{SPANS[span[2]]: int(span[1])})
+        if not (date := YEAR_FIRST.fullmatch(text.upper())):
+            raise ValueError
+        year, month, day, hour, rest = date.groups()
+        moment = datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}T{hour or 0:0>2}{rest or ':00'}")
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise Problem("not_an_expiry", text=quoted(text)) from None
+
+
+def show_time(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"

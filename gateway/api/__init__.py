@@ -1,0 +1,1 @@
+"""The HTTP side: health checks, the admin API, and the rules that every route shares."""
