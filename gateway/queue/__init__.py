@@ -1,0 +1,1 @@
+"""The one queue, on Redis Streams. queue.lua holds its rules."""

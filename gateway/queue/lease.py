@@ -1,0 +1,97 @@
+"""A worker's hold on one job. All that the job writes goes through here, behind the fence."""
+
+import json
+import math
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from adapters.messages import Part
+from agent_core.storage import Change
+from gateway.queue.jobs import Job
+from gateway.store.connection import through_outage
+
+OUTAGE_SECONDS = 300
+
+
+class LeaseLost(Exception):
+    """Another worker has the job now."""
+
+
+class Lease:
+    def __init__(
+        self,
+        call: Callable[..., Awaitable[Any]],
+        job: Job,
+        worker: str,
+        entry: str,
+        attempt: int,
+        progress: dict[str, str],
+    ) -> None:
+        self.job, self.attempt = job, attempt
+        self.token = {
+            "lane": job.lane,
+            "line": job.line,
+            "entry": entry,
+            "worker": worker,
+            "attempt": attempt,
+        }
+        self._call, self._progress = call, progress
+        self._unsaved: dict[str, str] = {}
+
+    @property
+    def reply(self) -> str | None:
+        """The committed reply, which only remains to be sent."""
+        return self._progress.get("reply")
+
+    def recall(self, name: str) -> str | None:
+        return self._progress.get(name)
+
+    def note(self, name: str, value: str) -> None:
+        """Record progress for a takeover. It is stored with the next write, which saves Redis an fsync."""
+        self._progress[name] = self._unsaved[name] = value
+
+    async def commit(self, reply: str, change: Change) -> bool:
+        """False, with nothing written, if the change's expectations no longer hold."""
+        if committed := bool(await self.write("commit", reply=reply, change=change.encode())):
+            self._progress["reply"] = reply
+        return committed
+
+    async def finish(self, failure: str | None = None) -> None:
+        """Free the job's line. With a `failure`, keep the job among the dead letters."""
+        letter = {"job": self.job.model_dump(mode="json"), "cause": failure, "reply": self.reply}
+        await self.write("finish", owner=self.job.owner, **({"dead": json.dumps(letter)} if failure else {}))
+
+    async def write(self, rule: str, **arguments: object) -> int:
+        result: int | None = await through_outage(OUTAGE_SECONDS)(
+            self._call, rule, lease=self.token, progress=self._unsaved, **arguments
+        )
+        if result is None:
+            raise LeaseLost
+        self._unsaved = {}
+        return result
+
+
+class LeasedReply:
+    """The adapters' `ReplyStore`, kept in a lease."""
+
+    def __init__(self, lease: Lease, platform: str) -> None:
+        self._lease, self._platform = lease, platform
+
+    def attempted_at(self, part: Part) -> float | None:
+        began = self._lease.recall(f"began:{part.index}")
+        return float(began) if began else None
+
+    def is_sent(self, part: Part) -> bool:
+        return self._lease.recall(f"sent:{part.index}") is not None
+
+    async def begin(self, part: Part) -> float:
+        if not self.attempted_at(part):
+            self._lease.note(f"began:{part.index}", str(time.time()))
+        return await self._lease.write("begin_send", platform=self._platform) / 1000
+
+    async def sent(self, part: Part, message_id: str) -> None:
+        self._lease.note(f"sent:{part.index}", message_id)
+
+    async def back_off(self, seconds: float) -> None:
+        await self._lease.write("back_off", platform=self._platform, ms=math.ceil(seconds * 1000))

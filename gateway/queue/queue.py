@@ -1,0 +1,96 @@
+"""Puts jobs in the queue and claims them."""
+
+import json
+from collections.abc import Sequence
+from enum import StrEnum
+from importlib.resources import files
+from typing import Any
+
+from agent_core.storage import APPLY_LUA, Change
+from gateway.queue.jobs import Job, Lane
+from gateway.queue.lease import Lease
+from gateway.settings.schema import Settings
+from gateway.store.connection import Store
+
+# Slack may deliver again for 24 hours, and Feishu for 7.
+SEEN_SECONDS = 26 * 3600
+DEAD_LETTERS, DEAD_SECONDS = 1000, 7 * 86_400
+
+
+class Put(StrEnum):
+    STORED = "stored"
+    DUPLICATE = "duplicate"
+    CONFLICT = "conflict"
+    TOO_FAST = "too_fast"
+    LINE_FULL = "line_full"
+    QUEUE_FULL = "queue_full"
+
+
+class Queue:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store = store
+        self.lease_seconds = settings.lease_seconds
+        config = {
+            "prefix": store.prefix,
+            "per_minute": settings.messages_per_minute,
+            "waiting": settings.max_waiting_turns,
+            "share": settings.max_user_turns,
+            "size": settings.max_queued_turns,
+            "lease_ms": round(settings.lease_seconds * 1000),
+            "seen_seconds": SEEN_SECONDS,
+            "dead_letters": DEAD_LETTERS,
+            "dead_seconds": DEAD_SECONDS,
+        }
+        table = ", ".join(
+            f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in config.items()
+        )
+        rules = (files("gateway.queue") / "queue.lua").read_text()
+        self._script = store.redis.register_script(f"local config = {{{table}}}\n{APPLY_LUA}\n{rules}")
+
+    async def put(
+        self, id: str, jobs: Sequence[Job], change: Change | None = None, limited: bool = False
+    ) -> Put:
+        """Store the jobs and apply the change, unless `id` has been seen.
+
+        A `limited` job is refused past its owner's rate or its line's length. Any other is dropped
+        if its line is full, which bounds the notices that a flood can cause.
+        """
+        encoded = [{"line": job.line, "owner": job.owner, "encoded": job.model_dump_json()} for job in jobs]
+        effects = {"change": change.encode()} if change else {}
+        return Put(await self.call("put", id=id, jobs=encoded, limited=limited, **effects))
+
+    async def claim(self, lane: Lane, worker: str, count: int, wait: float) -> list[Lease]:
+        """Up to `count` new jobs, waiting for one if need be. `take_over` creates the lane."""
+        stream = self._store.key(f"queue:ready:{lane}")
+        found: Any = await self._store.redis.xreadgroup(
+            "workers", worker, {stream: ">"}, count=count, block=max(1, round(wait * 1000))
+        )
+        return [
+            Lease(self.call, Job.model_validate_json(fields["job"]), worker, entry, 1, {})
+            for _, entries in found
+            for entry, fields in entries
+        ]
+
+    async def take_over(self, lane: Lane, worker: str, count: int) -> list[Lease]:
+        """Up to `count` jobs whose workers stopped renewing them."""
+        return [
+            Lease(self.call, Job.model_validate_json(job), worker, entry, attempt, _pairs(progress))
+            for entry, attempt, job, progress in await self.call(
+                "take_over", lane=lane, worker=worker, count=count
+            )
+        ]
+
+    async def renew(self, leases: Sequence[Lease]) -> list[Lease]:
+        """Renew these leases, and return those that have been lost."""
+        held = await self.call("renew", leases=[lease.token for lease in leases])
+        return [lease for lease, kept in zip(leases, held, strict=True) if not kept]
+
+    async def hand_back(self, lane: Lane, worker: str) -> None:
+        await self.call("hand_back", lane=lane, worker=worker)
+
+    async def call(self, rule: str, /, **arguments: object) -> Any:
+        return await self._script(args=[rule, json.dumps(arguments, ensure_ascii=False)])
+
+
+def _pairs(flat: list[str]) -> dict[str, str]:
+    return dict(zip(flat[::2], flat[1::2], strict=True))

@@ -1,0 +1,86 @@
+"""Claims jobs, runs them side by side, and keeps their leases alive."""
+
+import asyncio
+import time
+import uuid
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import structlog
+from redis.exceptions import RedisError
+
+from gateway.queue.jobs import Lane
+from gateway.queue.lease import Lease, LeaseLost
+from gateway.queue.queue import Queue
+
+log = structlog.get_logger()
+
+
+class Worker:
+    """Serves one lane."""
+
+    def __init__(
+        self, queue: Queue, lane: Lane, capacity: int, run: Callable[[Lease], Awaitable[None]]
+    ) -> None:
+        self._queue, self._lane, self._capacity, self._run = queue, lane, capacity, run
+        self._name = uuid.uuid4().hex[:16]
+        self._running: dict[Lease, asyncio.Task[None]] = {}
+        self._beat = min(queue.lease_seconds / 5, 1)
+
+    async def work(self, stop: asyncio.Event, drain_seconds: float) -> None:
+        """Work until `stop`. Then let running jobs finish for a while, and hand back the rest."""
+        try:
+            async with asyncio.TaskGroup() as group:
+                renewing, claiming = group.create_task(self._renew()), group.create_task(self._claim())
+                await stop.wait()
+                claiming.cancel()
+                if self._running:
+                    await asyncio.wait(self._running.values(), timeout=drain_seconds)
+                renewing.cancel()
+        finally:
+            unfinished = list(self._running.values())
+            for task in unfinished:
+                task.cancel()
+            await asyncio.gather(*unfinished, return_exceptions=True)
+            with suppress(RedisError):  # The leases then run out by themselves.
+                await self._queue.hand_back(self._lane, self._name)
+
+    async def _claim(self) -> None:
+        next_takeover = 0.0
+        while True:
+            if (room := self._capacity - len(self._running)) <= 0:
+                await asyncio.wait(self._running.values(), return_when=asyncio.FIRST_COMPLETED)
+                continue
+            try:
+                if (wait := next_takeover - time.monotonic()) > 0:
+                    leases = await self._queue.claim(self._lane, self._name, room, wait)
+                else:
+                    leases = await self._queue.take_over(self._lane, self._name, room)
+                    next_takeover = time.monotonic() + self._beat
+            except RedisError as error:
+                log.warning("cannot claim work", lane=self._lane, cause=str(error))
+                await asyncio.sleep(self._beat)
+                continue
+            for lease in leases:
+                self._start(lease)
+
+    def _start(self, lease: Lease) -> None:
+        self._running[lease] = task = asyncio.create_task(self._attempt(lease))
+        task.add_done_callback(lambda _: self._running.pop(lease))
+
+    async def _attempt(self, lease: Lease) -> None:
+        structlog.contextvars.bind_contextvars(turn=lease.job.id, attempt=lease.attempt)
+        try:
+            await self._run(lease)
+        except LeaseLost:
+            log.warning("another worker took the job over")
+        except Exception:
+            log.exception("the job failed, and is tried again when its lease runs out")
+
+    async def _renew(self) -> None:
+        while True:
+            await asyncio.sleep(self._beat)
+            with suppress(RedisError):  # The fence still holds, and `_claim` reports the outage.
+                for lease in await self._queue.renew(list(self._running)) if self._running else []:
+                    if task := self._running.get(lease):
+                        task.cancel()
