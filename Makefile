@@ -1,0 +1,29 @@
+# Needs only Python, git and make. Where uv is missing, it is installed under .tools.
+PYTHON ?= python3
+UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
+
+.PHONY: run test lint format
+
+run: $(UV)
+	@$(UV) sync --quiet --frozen --no-dev --inexact
+	@.venv/bin/menshen start
+
+test: $(UV)
+	$(UV) sync --quiet --frozen
+	PATH="$(abspath $(dir $(UV))):$$PATH" .venv/bin/pytest -q -n 3
+
+lint: $(UV)
+	$(UV) sync --quiet --locked
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy --strict
+	.venv/bin/lint-imports
+
+format: $(UV)
+	$(UV) run --quiet ruff check --fix .
+	$(UV) run --quiet ruff format .
+
+.tools/uv/bin/uv:
+	@echo "Installing uv under .tools, and then Menshen under .venv" >&2
+	@$(PYTHON) -m pip install --quiet --target .tools/uv 'uv>=0.13,<0.14' 2>/dev/null || \
+		{ $(PYTHON) -m venv --clear .tools/uv && .tools/uv/bin/pip install --quiet 'uv>=0.13,<0.14'; }

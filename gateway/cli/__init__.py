@@ -1,0 +1,88 @@
+"""The `menshen` command."""
+
+import asyncio
+import json
+import signal
+import sys
+from typing import Annotated
+
+import typer
+from redis.exceptions import RedisError
+
+from adapters.errors import Misconfigured
+from gateway import server
+from gateway.cli import allow, local
+from gateway.cli.process import prepare, run
+from gateway.server import ServerRole
+from gateway.words import Problem
+
+SAMPLE_QUESTION = "What does this project do, and how do I run it?"
+
+# A pretty traceback would print local variables, and with them secrets.
+app = typer.Typer(
+    help="Ask about your code from Feishu, Slack or the terminal.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(local.ask)
+app.command()(local.chat)
+app.add_typer(allow.app, name="allow")
+
+
+@app.command()
+def serve(
+    role: Annotated[
+        ServerRole, typer.Option(help="Receive messages, answer them, or both.")
+    ] = ServerRole.ALL,
+) -> None:
+    """Serve Feishu, Slack and the HTTP API."""
+    settings = prepare(quiet=False)
+
+    def drain_on_signal(stop: asyncio.Event) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+
+    run(server.serve(settings, role, on_serving=drain_on_signal))
+
+
+@app.command()
+def start() -> None:
+    """Serve the configured platforms. With none, chat at a terminal, or else ask a sample question."""
+    if prepare().platforms:
+        serve()
+    elif sys.stdin.isatty():
+        local.chat()
+    else:
+        print(f"> {SAMPLE_QUESTION}\n")
+        local.ask([SAMPLE_QUESTION])
+
+
+@app.command()
+def presets(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
+    """Show each preset's capabilities, tools, strategy and policies."""
+    from agent_core.presets import describe_presets
+
+    if as_json:
+        print(json.dumps(describe_presets(), indent=2))
+        return
+    for name, preset in describe_presets().items():
+        print(name)
+        for part, value in preset.items():
+            print(f"  {part}: {_plain(value)}")
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, dict):
+        details = ", ".join(f"{key} {_plain(inner)}" for key, inner in value.items() if key != "name")
+        return f"{value.get('name', '')}{f' ({details})' if details else ''}".strip()
+    return ", ".join(map(_plain, value)) if isinstance(value, list) else str(value)
+
+
+def main() -> None:
+    try:
+        app()
+    except (Misconfigured, Problem) as error:
+        sys.exit(f"menshen: {error}")
+    except RedisError as error:
+        sys.exit(f"menshen: Redis failed ({str(error).rstrip('.')}). Check MENSHEN_REDIS_URL and try again.")

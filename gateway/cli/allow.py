@@ -1,0 +1,128 @@
+"""`menshen allow`: the allowlist from the command line."""
+
+import sys
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agent_core.storage import Change
+from gateway.access.allowlist import Allowlist
+from gateway.access.entries import Entry, parse_expiry, parse_principal, parse_role, show_time
+from gateway.access.spreadsheet import read_sheet
+from gateway.assembly import open_base
+from gateway.cli.process import local_principal, prepare, run
+from gateway.commands.access import describe
+from gateway.settings.schema import Settings
+from gateway.words import Words
+
+app = typer.Typer(help="Manage the allowlist. A change holds on every replica at once.", no_args_is_help=True)
+
+Principals = Annotated[
+    list[str], typer.Argument(help="feishu:ID, slack:ID, feishu-chat:ID or slack-channel:ID.")
+]
+
+
+@app.command()
+def add(
+    principals: Principals,
+    role: Annotated[str, typer.Option(help="member, operator or admin.")] = "member",
+    expires: Annotated[
+        str | None, typer.Option(help="A span such as 30d, or a time such as 2031-01-31.")
+    ] = None,
+) -> None:
+    """Admit people or whole chats, or change their entries."""
+    expires_at, me = None if expires is None else parse_expiry(expires), local_principal()
+    entries = [
+        Entry(principal=parse_principal(text), role=parse_role(role), expires_at=expires_at, granted_by=me)
+        for text in principals
+    ]
+    _update(prepare(), lambda allowlist: allowlist.grant(entries))
+    for entry in entries:
+        print(Words()("granted", entry=describe(entry, Words())))
+
+
+@app.command()
+def remove(principals: Principals) -> None:
+    """Revoke entries."""
+    parsed = [parse_principal(text) for text in principals]
+    _update(prepare(), lambda allowlist: allowlist.revoke(parsed, local_principal()))
+    for principal in parsed:
+        print(Words()("removed", principal=principal))
+
+
+@app.command("list")
+def list_entries() -> None:
+    """Show every entry."""
+
+    async def read(settings: Settings) -> list[Entry]:
+        async with open_base(settings) as base:
+            entries, cursor = await base.allowlist.page(1000)
+            while cursor:
+                more, cursor = await base.allowlist.page(1000, cursor)
+                entries += more
+            return entries
+
+    rows = [(*_cells(entry), entry.granted_by) for entry in run(read(prepare()))]
+    _print_table(("principal", "role", "expires", "granted by"), rows)
+
+
+@app.command("import")
+def import_sheet(
+    file: Annotated[Path, typer.Argument(help="A CSV with the columns principal, role and expires_at.")],
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Apply without asking.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the preview.")] = False,
+) -> None:
+    """Preview a spreadsheet's entries, then apply all of them or none."""
+    settings = prepare()
+    entries = run(_preview(settings, file))
+    if dry_run or not entries:
+        print("Nothing was changed.")
+    elif yes or (sys.stdin.isatty() and typer.confirm(f"Apply these {len(entries)} changes?")):
+        _update(settings, lambda allowlist: allowlist.grant(entries))
+        print(f"Applied {len(entries)} changes.")
+    else:
+        print("Nothing was changed. Pass --yes to apply the preview.")
+        raise typer.Exit(1)
+
+
+async def _preview(settings: Settings, file: Path) -> list[Entry]:
+    """Show what the file would do, and return the entries that it would add or change."""
+    async with open_base(settings) as base:
+        sheet = read_sheet(file, local_principal(), base.allowlist.check)
+        await base.allowlist.grant(sheet.entries)  # Planned and not applied, to learn of a refusal now.
+        present = await base.allowlist.find([entry.principal for entry in sheet.entries])
+    rows, changed = [], []
+    for entry in sheet.entries:
+        old = present.get(entry.principal)
+        if old and old.terms == entry.terms:
+            rows.append((*_cells(entry), "unchanged"))
+        else:
+            rows.append((*_cells(entry), f"change (was {', '.join(_cells(old)[1:])})" if old else "add"))
+            changed.append(entry)
+    _print_table(("principal", "role", "expires", "action"), rows)
+    if sheet.ignored_columns:
+        print("Ignored columns:", ", ".join(map(repr, sheet.ignored_columns)))
+    return changed
+
+
+def _update(settings: Settings, plan: Callable[[Allowlist], Awaitable[Change]]) -> None:
+    async def update() -> None:
+        async with open_base(settings) as base:
+            await base.store.update(lambda: plan(base.allowlist))
+
+    run(update())
+
+
+def _cells(entry: Entry) -> tuple[str, str, str]:
+    expiry = show_time(entry.expires_at) if entry.expires_at else "never"
+    return entry.principal, entry.role, expiry if entry.live else f"{expiry} (expired)"
+
+
+def _print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Never wrapped or cut, so that ids can be copied and searched."""
+    table = [[name.upper() for name in header], *rows]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for row in table:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

@@ -1,0 +1,46 @@
+"""`/new`, `/memory`, `/remember` and `/forget`."""
+
+from agent_core.memory import FactTooLong
+from gateway.commands.call import Call, Usage
+from gateway.turns.outcome import Outcome
+from gateway.words import Problem, literal, quoted
+
+
+async def restart(call: Call, arguments: str) -> Outcome:
+    if arguments:  # It may be a question, which must not vanish along with the history.
+        raise Usage
+    return Outcome(call.say("restarted"), await call.services.memory.restart(call.place))
+
+
+async def show(call: Call, _: str) -> Outcome:
+    items = await call.services.memory.list(call.place)
+    lines = "\n".join(f"- `{item.id}` {call.say(item.kind)}: {literal(item.text)}" for item in items)
+    paragraphs = [call.say("memories"), lines] if items else [call.say("no_memories")]
+    if not call.place.private:
+        paragraphs.append(call.say("memories_here"))
+    return Outcome("\n\n".join(paragraphs))
+
+
+async def remember(call: Call, text: str) -> Outcome:
+    if not text:
+        raise Usage
+    try:
+        remembered, change = await call.services.memory.remember(call.place, text)
+    except FactTooLong as error:
+        raise Problem("fact_too_long", limit=error.limit) from None
+    kept = call.say(
+        "remembered_private" if call.place.private else "remembered_shared", id=remembered.item.id
+    )
+    replaced = [call.say("replaced", text=literal(item.text)) for item in remembered.replaced]
+    return Outcome("\n\n".join([kept, *replaced]), change)
+
+
+async def forget(call: Call, text: str) -> Outcome:
+    if not (id := text.strip("`").lower()):
+        raise Usage
+    if id == "all":
+        return Outcome(call.say("forgotten_all"), await call.services.memory.erase(call.place.user))
+    item, change = await call.services.memory.forget(call.place, id)
+    if item is None:
+        raise Problem("no_such_memory", id=quoted(id))
+    return Outcome(call.say("forgotten", text=literal(item.text)), change)

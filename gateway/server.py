@@ -1,0 +1,138 @@
+"""`menshen serve`: the HTTP routes, the platforms' sockets and the workers, in one process or apart."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from enum import StrEnum
+
+import structlog
+from aiohttp import ClientSession, ClientTimeout, DummyCookieJar, TCPConnector, web
+from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_exponential
+
+from adapters.errors import Misconfigured, PassingError
+from adapters.ports import Platform
+from gateway.access.gate import Gate
+from gateway.api.access import access_routes
+from gateway.api.health import health_routes
+from gateway.api.middleware import bearer, errors
+from gateway.assembly import Base, build_platforms, open_answering, open_base
+from gateway.files import kept_secret
+from gateway.queue.jobs import Lane
+from gateway.queue.queue import Queue
+from gateway.queue.worker import Worker
+from gateway.settings.schema import Settings, revealed
+from gateway.turns.intake import Intake
+from gateway.turns.runner import Runner
+from gateway.turns.summaries import queue_summaries
+
+log = structlog.get_logger()
+
+CONTROL_CAPACITY = 64
+PLATFORM_START_SECONDS = 8
+ADDRESS_VARIABLES = {"feishu": "FEISHU_DOMAIN", "slack": "SLACK_API_URL"}
+
+
+class ServerRole(StrEnum):
+    ALL = "all"
+    INGRESS = "ingress"
+    WORKER = "worker"
+
+
+async def serve(settings: Settings, role: ServerRole, on_serving: Callable[[asyncio.Event], None]) -> None:
+    """Start, pass `on_serving` an event, serve until it is set, and drain. Until then, cancel to stop."""
+    stop = asyncio.Event()
+    async with AsyncExitStack() as stack:
+        base = await stack.enter_async_context(open_base(settings))
+        http = await stack.enter_async_context(_session())
+        platforms = build_platforms(settings, http)
+        for platform in platforms:
+            await _start(platform)
+        gate, queue = Gate(base.allowlist), Queue(base.store, settings)
+        intake = Intake(settings, base.store, gate, base.allowlist, base.audit, queue)
+        listening = [] if role is ServerRole.WORKER else platforms
+        answering = (
+            None
+            if role is ServerRole.INGRESS
+            else await stack.enter_async_context(open_answering(base, gate))
+        )
+
+        routes = health_routes(base.store, listening, stop) + access_routes(
+            base.store, base.allowlist, base.audit
+        )
+        routes += [route for platform in listening for route in platform.routes(intake.admit)]
+        await stack.enter_async_context(_site(settings, routes))
+        await _announce(base, role)
+        on_serving(stop)
+
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                until_stop = [tasks.create_task(platform.listen(intake.admit)) for platform in listening]
+                if answering:
+                    outlets = {platform.name: platform for platform in platforms}
+                    runner = Runner(answering.responder, answering.memory, outlets, settings.delivery_seconds)
+                    for lane, room in (
+                        (Lane.TURNS, settings.max_worker_turns),
+                        (Lane.CONTROL, CONTROL_CAPACITY),
+                    ):
+                        tasks.create_task(
+                            Worker(queue, lane, room, runner.run).work(stop, settings.drain_seconds)
+                        )
+                    until_stop.append(tasks.create_task(queue_summaries(answering.memory, queue)))
+                await stop.wait()
+                for task in until_stop:
+                    task.cancel()
+        except* Misconfigured as group:
+            raise group.exceptions[0] from None
+
+
+def _session() -> ClientSession:
+    return ClientSession(
+        connector=TCPConnector(limit=256), timeout=ClientTimeout(total=30), cookie_jar=DummyCookieJar()
+    )
+
+
+async def _start(platform: Platform) -> None:
+    retrying = AsyncRetrying(
+        retry=retry_if_exception_type(PassingError),
+        stop=stop_after_delay(PLATFORM_START_SECONDS),
+        wait=wait_exponential(0.5, max=2),
+        reraise=True,
+    )
+    try:
+        await retrying(platform.start)
+    except PassingError as error:
+        cause = f"{platform.name} cannot be reached ({error})"
+        raise Misconfigured(
+            f"{ADDRESS_VARIABLES[platform.name]}: {cause}. Check it and the network."
+        ) from None
+
+
+@asynccontextmanager
+async def _site(settings: Settings, routes: Sequence[web.RouteDef]) -> AsyncIterator[None]:
+    if not (token := revealed(settings.admin_token)):
+        token = kept_secret(file := settings.data_dir / "admin-token")
+        log.info("MENSHEN_ADMIN_TOKEN is unset, so the API takes a generated token", file=str(file))
+    app = web.Application(middlewares=[errors, bearer(token)], client_max_size=settings.max_body_bytes)
+    app.add_routes(routes)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=3)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, settings.host, settings.port, backlog=1024).start()
+        except (OSError, UnicodeError) as error:
+            cause = f"cannot listen on {settings.host}:{settings.port} ({error})"
+            raise Misconfigured(f"MENSHEN_HOST, MENSHEN_PORT: {cause}. Choose another address.") from None
+        yield
+    finally:
+        await runner.cleanup()
+
+
+async def _announce(base: Base, role: ServerRole) -> None:
+    settings = base.settings
+    if not settings.platforms:
+        log.warning("no platform is on: set FEISHU_APP_ID or SLACK_BOT_TOKEN")
+    elif not await base.allowlist.admins():
+        log.warning("there is no admin: message the bot to learn your id, then put it in MENSHEN_ADMINS")
+    if not settings.model and role is not ServerRole.INGRESS:
+        log.warning("MENSHEN_MODEL is unset, so questions get search hits and not answers")
+    log.info("serving", address=f"{settings.host}:{settings.port}", role=role, platforms=settings.platforms)
