@@ -4,10 +4,10 @@ import asyncio
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Annotated, Protocol, TypeVar
 
 import structlog
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, StringConstraints, TypeAdapter
 
 from agent_core.memory.conversations import Turn
 from agent_core.memory.items import Item
@@ -54,6 +54,9 @@ class Finding:
     contradicts: list[Item]
 
 
+_PROSE: TypeAdapter[str] = TypeAdapter(Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)])
+
+
 class _Comparison(BaseModel):
     replaces: list[int]
 
@@ -76,7 +79,7 @@ class Scribe:
 
     async def summarise(self, turns: Sequence[Turn]) -> str | None:
         material = [{"question": turn.question, "answer": turn.answer} for turn in turns]
-        return await self._ask(SUMMARISE, material, str.strip, self._limits.summary_seconds) or None
+        return await self._ask(SUMMARISE, material, _PROSE.validate_python, self._limits.summary_seconds)
 
     async def find_facts(self, turns: Sequence[Turn], known: Sequence[Item]) -> list[Finding] | None:
         """The model is shown no answers here, so nothing that it or a tool said can become a user's fact."""

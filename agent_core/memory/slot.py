@@ -4,24 +4,14 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any, cast
-
-from pydantic import JsonValue
+from typing import Any
 
 from agent_core.memory.items import Item
 from agent_core.memory.limits import DAY
 from agent_core.memory.text import estimate_tokens
-from agent_core.slots import (
-    Authority,
-    AuthoritySet,
-    Slot,
-    SlotId,
-    SlotObservation,
-    SlotOutcome,
-    decide_narrowed,
-)
+from agent_core.slots import Authority, AuthoritySet, Slot, SlotId, SlotObservation, SlotOutcome
+from agent_core.slots.consult import Decision, consult, payload_of
 
-MEMORY = SlotId("core/memory")
 NEEDS = {"recall": Authority.READ_ONLY, "keep": Authority.REVERSIBLE_LOCAL}
 
 RELEVANCE, IMPORTANCE, RECENCY = 0.5, 0.3, 0.2
@@ -32,14 +22,14 @@ LEAST_IMPORTANCE_KEPT = 0.3
 class MemorySlot:
     """The built-in policy."""
 
-    slot = MEMORY
+    slot = SlotId("core/memory")
 
     def decide(self, observation: SlotObservation) -> SlotOutcome:
-        match observation.payload:
+        match payload := payload_of(observation):
             case {"version": 1, "task": "recall"}:
-                task, chosen = "recall", _ranked(cast(dict[str, Any], observation.payload))
+                task, chosen = "recall", _ranked(payload)
             case {"version": 1, "task": "keep"}:
-                task, chosen = "keep", _worth_keeping(cast(dict[str, Any], observation.payload))
+                task, chosen = "keep", _worth_keeping(payload)
             case _:
                 return SlotOutcome(AuthoritySet.none(), {})
         return SlotOutcome(AuthoritySet([NEEDS[task]]), {"chosen": [each["id"] for each in chosen]})
@@ -51,7 +41,13 @@ def _ranked(payload: dict[str, Any]) -> list[dict[str, Any]]:
     # A word that most memories share says little about any of them.
     holders = Counter(word for match in matches for word in match)
     rarity = {word: math.log((len(candidates) + 1) / (count - 0.5)) for word, count in holders.items()}
-    overlaps = [math.fsum(rarity[word] for word in match) for match in matches]
+    # Length counts against a memory, as in BM25, or long episodes would crowd out short facts by chance.
+    lengths = [len(candidate["keywords"]) for candidate in candidates]
+    typical = (sum(lengths) + 1) / (len(lengths) + 1)
+    overlaps = [
+        math.fsum(rarity[word] for word in match) / (typical + length)
+        for match, length in zip(matches, lengths, strict=True)
+    ]
     best = max(overlaps, default=0) or 1
     scores = {
         candidate["id"]: RELEVANCE * overlap / best
@@ -64,6 +60,10 @@ def _ranked(payload: dict[str, Any]) -> list[dict[str, Any]]:
 
 def _worth_keeping(payload: dict[str, Any]) -> list[dict[str, Any]]:
     return [each for each in payload["candidates"] if each["importance"] >= LEAST_IMPORTANCE_KEPT]
+
+
+class _Choice(Decision):
+    chosen: list[str]
 
 
 def choose_recalled(
@@ -85,9 +85,9 @@ def choose_kept(slot: Slot, drafts: Sequence[Item], now: float) -> list[Item]:
 
 
 def _choose(
-    slot: Slot, task: str, items: Sequence[Item], ceiling: AuthoritySet, now: float, **context: JsonValue
+    slot: Slot, task: str, items: Sequence[Item], ceiling: AuthoritySet, now: float, **context: object
 ) -> list[Item]:
-    candidates: list[JsonValue] = [
+    candidates = [
         {
             "id": item.id,
             "kind": item.kind,
@@ -98,13 +98,11 @@ def _choose(
         }
         for item in items
     ]
-    payload: JsonValue = {"version": 1, "task": task, "candidates": candidates, **context}
-    outcome = decide_narrowed(slot, SlotObservation(MEMORY, ceiling, payload))
+    decision = consult(
+        slot, ceiling, {"task": task, "candidates": candidates, **context}, _Choice, NEEDS[task]
+    )
     offered = {item.id: item for item in items}
-    match outcome.decision:
-        case {"chosen": [*ids]} if outcome.admitted.contains(NEEDS[task]):
-            return [offered.pop(each) for each in ids if isinstance(each, str) and each in offered]
-    return []
+    return [offered.pop(id) for id in (decision.chosen if decision else ()) if id in offered]
 
 
 def _for_prompt(item: Item) -> str:

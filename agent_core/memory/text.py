@@ -5,8 +5,8 @@ import asyncio
 from agent_core.words import words
 
 # Relevance is relative to the best match, so without this list a shared "the" could count in full.
-_COMMON = """a about an and are as at be but by can do does for from has have how i in is it me my of on or s so
-that the this to was we what when where which who why will with you your
+_COMMON = """a about an and are as at be but by can do does for from has have how i in is it me my of on or
+s so that the this to was we what when where which who why will with you your
 我 你 我们 的 了 是 在 和 与 也 都 就 有 吗 呢 吧 请 这 那 这个 那个 什么 怎么 如何 哪 哪个 哪里 一个 一下"""
 COMMON_WORDS = frozenset(_COMMON.split())
 
