@@ -25,7 +25,7 @@ class AuthoritySet:
         return cls()
 
     def intersect(self, other: "AuthoritySet") -> "AuthoritySet":
-        return AuthoritySet(self._members & other._members)
+        return AuthoritySet(member for member in self._members if other.contains(member))
 
     def contains(self, authority: Authority) -> bool:
         return authority in self._members

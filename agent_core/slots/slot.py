@@ -1,7 +1,7 @@
 """A slot is a named decision point. Whatever it decides, it cannot exceed the ceiling that it is shown."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 import structlog
@@ -46,10 +46,10 @@ class Slot(Protocol):
 
 def decide_narrowed(slot: Slot, observation: SlotObservation) -> SlotOutcome:
     """The only way that a slot is called. The caller still validates the decision."""
-    # Copied first, so that even a slot that tampers with its observation gains nothing.
-    ceiling = observation.ceiling.intersect(observation.ceiling)
+    # The slot is shown a copy, so that tampering with it widens neither this call nor a later one.
+    ceiling = observation.ceiling
     try:
-        outcome = slot.decide(observation)
+        outcome = slot.decide(replace(observation, ceiling=ceiling.intersect(ceiling)))
         return SlotOutcome(ceiling.intersect(outcome.admitted), outcome.decision)
     except Exception:
         log.exception("a slot raised, so it admits nothing", slot=str(observation.slot))

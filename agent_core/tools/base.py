@@ -37,9 +37,10 @@ class _Untitled(GenerateJsonSchema):
 
 
 class Tool:
-    def __init__(self, function: ToolFunction, authority: Authority) -> None:
+    def __init__(self, function: ToolFunction, authority: Authority, *, uses_files: bool = True) -> None:
         self.function = function
         self.authority = authority
+        self.uses_files = uses_files
         self.name: str = function.__name__
         self.description = inspect.getdoc(function) or ""
         if not self.description:
@@ -47,6 +48,7 @@ class Tool:
         self._arguments = _arguments_model(function)
         self.schema = self._arguments.model_json_schema(schema_generator=_Untitled)
         del self.schema["title"]
+        self.text = f"{self.name} {self.description} {self.schema}"  # about what it adds to a prompt
 
     def validate(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments as the function takes them, defaults included."""
@@ -60,9 +62,18 @@ class Tool:
         return await self.function(context, **self.validate(arguments))
 
 
-def tool(authority: Authority) -> Callable[[ToolFunction], Tool]:
-    """Make a tool of `async def name(context: ToolContext, ...) -> str`, described by its docstring."""
-    return lambda function: Tool(function, authority)
+def tool(authority: Authority, *, uses_files: bool = True) -> Callable[[ToolFunction], Tool]:
+    """Make a tool of `async def name(context: ToolContext, ...) -> str`, described by its docstring.
+
+    A file scope bounds every tool that does not say `uses_files=False`.
+    """
+    return lambda function: Tool(function, authority, uses_files=uses_files)
+
+
+def named_paths(arguments: Mapping[str, Any]) -> list[str]:
+    """The files and folders that a call names. By convention they are in `path`: one, or a list."""
+    value = arguments.get("path", [])
+    return [str(path or ".") for path in (value if isinstance(value, list) else [value])]
 
 
 def _arguments_model(function: ToolFunction) -> type[BaseModel]:

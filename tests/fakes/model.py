@@ -160,7 +160,7 @@ class FakeModel(FakeServer):
 
 
 def _refuse(fail):
-    error = {"type": fail.code, "code": fail.code, "message": fail.message}
+    error = {"type": fail.code, "code": fail.code, "message": fail.message, "details": {"error_code": fail.code}}
     return web.Response(
         status=fail.status,
         headers=fail.headers,

@@ -1,0 +1,89 @@
+"""From a preset and its overrides to an agent, or to the reason why there can be none."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, TypeVar
+
+from agent_core.capabilities import Capability, CodeAnalysis, Conversation, Toolkit
+from agent_core.policies import Policy, PolicyEngine, SafetyPolicy
+from agent_core.presets import PRESETS, MemoryUse, Overrides, Persona, PolicySpec, Preset
+from agent_core.registry import AssemblyError, Registry
+from agent_core.strategies import Single, Strategy, resolve_strategy
+from agent_core.tools import Tool
+from agent_core.tools.code import CODE_TOOLS
+from agent_core.tools.notes import note_finding
+
+Settings = TypeVar("Settings", Persona, MemoryUse)
+
+
+@dataclass(frozen=True)
+class Agent:
+    preset: Preset  # with the overrides applied
+    toolkit: Toolkit
+    strategy: Strategy
+    policies: PolicyEngine
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "capabilities": [capability.name for capability in self.toolkit.capabilities],
+            "tools": [tool.name for tool in self.toolkit.tools],
+            "strategy": self.strategy.name,
+            "policies": [policy.describe() for policy in self.policies.policies],
+        }
+
+
+class Catalogue:
+    """The built-in parts, and those that the caller adds. Only a preset may replace one of its name."""
+
+    def __init__(
+        self,
+        capabilities: Iterable[Capability] = (),
+        tools: Iterable[Tool] = (),
+        strategies: Iterable[type[Strategy]] = (),
+        presets: Mapping[str, Preset] = PRESETS,
+    ) -> None:
+        capabilities = (Conversation(), CodeAnalysis(), *capabilities)
+        self._capabilities = Registry("capability", ((each.name, each) for each in capabilities))
+        self._tools = Registry("tool", ((each.name, each) for each in (*CODE_TOOLS, note_finding, *tools)))
+        kinds: list[type[Strategy]] = [Single, *strategies]
+        self._strategies = Registry("strategy", ((each.name, each) for each in kinds))
+        self.presets = Registry("preset", {**PRESETS, **presets}.items())
+
+    def toolkit(self, capabilities: Sequence[str], policies: PolicyEngine) -> Toolkit:
+        chosen = [self._capabilities[name] for name in dict.fromkeys(capabilities)]
+        for capability in chosen:
+            if missing := [kind.__name__ for kind in capability.requires if not policies.has(kind)]:
+                raise AssemblyError(f"the capability {capability.name} needs a {' and a '.join(missing)}")
+        return Toolkit(chosen, self._tools)
+
+    def assemble(self, name: str, overrides: Overrides) -> Agent:
+        """Keys of `overrides` other than a preset's five are for the policies that are factories."""
+        original = self.presets[name]
+        preset = replace(
+            original,
+            **{key: overrides[key] for key in ("capabilities", "strategy", "policies") if key in overrides},
+            persona=_merged(original.persona, overrides, "persona"),
+            memory=_merged(original.memory, overrides, "memory"),
+        )
+        policies = _engine(preset.policies, overrides)
+        if not policies.has(SafetyPolicy) and _engine(original.policies, overrides).has(SafetyPolicy):
+            raise AssemblyError(f"the overrides drop the SafetyPolicy of {name}: give one among the policies")
+        toolkit = self.toolkit(preset.capabilities, policies)
+        strategy = resolve_strategy(preset.strategy, self._strategies)
+        parts: tuple[Strategy | Policy, ...] = (strategy, *policies.policies)
+        if toolkit.conversational and (unfit := [part.name for part in parts if not part.suits_conversation]):
+            raise AssemblyError(f"{name} holds a conversation, so it cannot use {' or '.join(unfit)}")
+        return Agent(preset, toolkit, strategy, policies)
+
+
+def _engine(specs: Sequence[PolicySpec], overrides: Overrides) -> PolicyEngine:
+    return PolicyEngine(spec if isinstance(spec, Policy) else spec(overrides) for spec in specs)
+
+
+def _merged(settings: Settings, overrides: Overrides, key: str) -> Settings:
+    if key not in overrides:
+        return settings
+    known = [field.name for field in fields(settings)]
+    if unknown := sorted(overrides[key].keys() - known):
+        raise AssemblyError(f"{key} has no setting {unknown[0]!r}. Choose from: {', '.join(known)}")
+    return replace(settings, **overrides[key])

@@ -1,0 +1,7 @@
+"""What an agent can do. Capabilities add up."""
+
+from agent_core.capabilities.base import Capability, Toolkit
+from agent_core.capabilities.code_analysis import CodeAnalysis
+from agent_core.capabilities.conversation import Conversation
+
+__all__ = ["Capability", "CodeAnalysis", "Conversation", "Toolkit"]

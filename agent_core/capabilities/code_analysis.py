@@ -1,0 +1,35 @@
+"""Searching and reading the repositories."""
+
+from agent_core.capabilities.base import Capability
+from agent_core.loop.state import LoopState
+from agent_core.prompts import paragraphs, quote, read_prompt
+from agent_core.tools.base import ToolContext, named_paths
+
+
+class CodeAnalysis(Capability):
+    name = "code_analysis"
+    prompt = read_prompt("code_analysis")
+    tools = (
+        "get_project_overview",
+        "search_project_code",
+        "semantic_search_code",
+        "read_project_file",
+        "list_project_structure",
+        "note_finding",
+    )
+
+    async def build_context(self, context: ToolContext, state: LoopState) -> str:
+        if not state.turn.rounds:
+            commits = context.code.commits
+            return quote("repositories", [f"{name} at {commit[:12]}" for name, commit in commits.items()])
+        if not state.results_removed:
+            return ""
+        # Results are leaving the prompt, so remind the model of what they came to.
+        told = "".join(each.note for each in state.turn.rounds)
+        reminders = (quote("pinned_findings", state.findings), quote("files_read", state.evidence))
+        return paragraphs(*(reminder for reminder in reminders if reminder not in told))
+
+    async def after_step(self, context: ToolContext, state: LoopState) -> None:
+        for call in state.turn.rounds[-1].calls:
+            if call.ok and call.name == "read_project_file":
+                state.evidence += [path for path in named_paths(call.arguments) if path not in state.evidence]

@@ -1,0 +1,55 @@
+"""Makes runtimes from presets."""
+
+from collections.abc import Iterable, Mapping
+
+from agent_core.assembly import Catalogue
+from agent_core.capabilities import Capability
+from agent_core.code import Codebase
+from agent_core.memory import Memory
+from agent_core.model import Models
+from agent_core.presets import Overrides, Preset
+from agent_core.run import Services
+from agent_core.runtime import AgentRuntime
+from agent_core.slots import Slot
+from agent_core.slots.consult import policy_among
+from agent_core.slots.context import NewestFirst
+from agent_core.slots.tool_policy import NoGoingInCircles
+from agent_core.strategies import Strategy
+from agent_core.tools import Tool
+
+
+class AgentFactory:
+    """Capabilities, tools, strategies and presets are added to the built-in ones. Slots replace them."""
+
+    def __init__(
+        self,
+        models: Models | None,
+        codebase: Codebase,
+        memory: Memory | None = None,
+        *,
+        capabilities: Iterable[Capability] | None = None,
+        tools: Iterable[Tool] | None = None,
+        strategies: Iterable[type[Strategy]] | None = None,
+        presets: Mapping[str, Preset] | None = None,
+        slots: Iterable[Slot] = (),
+    ) -> None:
+        slots = tuple(slots)
+        self._services = Services(
+            models,
+            codebase,
+            memory,
+            Catalogue(capabilities or (), tools or (), strategies or (), presets or {}),
+            context_slot=policy_among(slots, NewestFirst()),
+            tool_slot=policy_among(slots, NoGoingInCircles()),
+        )
+        # A faulty preset stops the start, rather than someone's turn.
+        for name in self.preset_names:
+            self.create_runtime(name)
+
+    @property
+    def preset_names(self) -> tuple[str, ...]:
+        return tuple(self._services.catalogue.presets)
+
+    def create_runtime(self, preset: str, overrides: Overrides | None = None) -> AgentRuntime:
+        """Cheap enough to call for each turn. Raises `AssemblyError`."""
+        return AgentRuntime(self._services.catalogue.assemble(preset, overrides or {}), self._services)

@@ -1,0 +1,106 @@
+"""A tool call's way from the model to the tool. Whatever stops it returns to the model as its result."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby, takewhile
+from typing import Any
+
+import structlog
+
+from agent_core.code import CodeError
+from agent_core.events import Emit, ToolFinished, ToolStarted
+from agent_core.loop.state import LoopState
+from agent_core.policies import PolicyEngine
+from agent_core.slots import Authority, AuthoritySet, Slot
+from agent_core.slots.tool_policy import object_to_call, offer_tools
+from agent_core.tools import Tool, ToolContext, ToolError
+from agent_core.transcript import ToolCall, encodable
+
+log = structlog.get_logger()
+
+MAX_CALLS = 16  # in a round
+MAX_RESULT_CHARACTERS = 32_000
+NEEDS_APPROVAL = (Authority.IRREVERSIBLE_EXTERNAL, Authority.TRUST_MUTATING)
+
+
+@dataclass(frozen=True)
+class Dispatcher:
+    tools: Sequence[Tool]
+    policies: PolicyEngine
+    slot: Slot
+    ceiling: AuthoritySet
+    emit: Emit
+
+    def offer(self, state: LoopState) -> list[Tool]:
+        return offer_tools(self.slot, self.ceiling, self.tools, state.crashes)
+
+    async def run(self, offered: Sequence[Tool], context: ToolContext, state: LoopState) -> None:
+        """Give each call of the latest round its result. Reads run side by side, and the rest in order."""
+        tools = {tool.name: tool for tool in offered}
+        calls = state.turn.rounds[-1].calls
+        for call in calls[MAX_CALLS:]:
+            call.result = f"Not run: a round takes at most {MAX_CALLS} calls."
+
+        def only_reads(call: ToolCall) -> bool:
+            return call.name not in tools or tools[call.name].authority is Authority.READ_ONLY
+
+        for reads, batch in groupby([call for call in calls if call.result is None], only_reads):
+            async with asyncio.TaskGroup() as group:
+                for call in batch:
+                    task = group.create_task(self._settle(call, tools, context, state))
+                    if not reads:
+                        await task
+
+    async def _settle(
+        self, call: ToolCall, tools: dict[str, Tool], context: ToolContext, state: LoopState
+    ) -> None:
+        started = False
+        try:
+            tool, arguments = self._admit(call, tools, state)
+            started = True
+            self.emit(ToolStarted(call.name, call.arguments))
+            call.result = _fitted(await tool.function(context, **arguments))
+            call.ok = True
+        except (ToolError, CodeError) as error:
+            call.result = _fitted(f"Error: {error}")
+        except Exception:
+            log.exception("a tool call crashed", tool=call.name)
+            state.crashes[call.name] += 1
+            call.result = f"Error: {call.name} failed unexpectedly. Try another way."
+        if started:
+            self.emit(ToolFinished(call.name, call.ok))
+
+    def _admit(self, call: ToolCall, tools: dict[str, Tool], state: LoopState) -> tuple[Tool, dict[str, Any]]:
+        tool = tools.get(call.name)
+        if tool is None:
+            raise ToolError(f"There is no tool {call.name} here. Choose from: {', '.join(tools)}.")
+        if call.malformed:
+            raise ToolError("Not run: the arguments were cut off, or were no JSON object. Send them again.")
+        arguments = tool.validate(call.arguments)
+        objection = object_to_call(self.slot, self.ceiling, tool, arguments, _repeats(call, state))
+        if objection is not None:
+            raise ToolError(f"Refused: {objection}.")
+        verdict = self.policies.validate_tool_call(tool, arguments)
+        if not verdict.allowed:
+            raise ToolError(f"Refused: {verdict.reason}.")
+        if tool.authority in NEEDS_APPROVAL:
+            raise ToolError("Refused: this tool needs a person's approval, which cannot be asked for here.")
+        return tool, arguments
+
+
+def _repeats(call: ToolCall, state: LoopState) -> int:
+    """For how many rounds running, before this one, the model has made the same call."""
+    made = (
+        any((other.name, other.arguments) == (call.name, call.arguments) for other in earlier.calls)
+        for earlier in reversed(state.turn.rounds[:-1])
+    )
+    return sum(takewhile(bool, made))
+
+
+def _fitted(result: str) -> str:
+    rest = len(result) - MAX_RESULT_CHARACTERS
+    if rest > 0:
+        advice = "For the rest, ask for less at a time: a range of lines, fewer files or a narrower pattern."
+        result = f"{result[:MAX_RESULT_CHARACTERS]}\n[Cut: {rest} more characters. {advice}]"
+    return encodable(result) or "(no output)"

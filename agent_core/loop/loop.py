@@ -1,0 +1,112 @@
+"""A round: check the policies, gather context, call the model, run its calls. Repeat until it answers."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from pydantic_core import to_json
+
+from agent_core.capabilities import Capability
+from agent_core.events import RoundStarted, TextDiscarded
+from agent_core.loop.calls import Dispatcher
+from agent_core.loop.state import LoopState
+from agent_core.loop.window import Window
+from agent_core.memory import estimate_tokens
+from agent_core.model import Models
+from agent_core.model.errors import PromptTooLongError
+from agent_core.model.request import Request
+from agent_core.policies import Progress, Verdict
+from agent_core.prompts import paragraphs
+from agent_core.tools import Tool, ToolContext
+from agent_core.transcript import Round, encodable
+
+# However little of the budget is left, a reply needs room to be of any use.
+LEAST_REPLY_TOKENS = 1024
+MAX_SHRINKS = 3
+WRAP_UP = (
+    "No more tools can be called: {}. Answer now from the results so far, and say what is still unknown."
+)
+
+
+@dataclass(frozen=True)
+class Loop:
+    models: Models
+    instructions: str
+    capabilities: Sequence[Capability]
+    dispatcher: Dispatcher
+    window: Window
+    context: ToolContext
+    elapsed: Callable[[], float]
+
+    async def run(self, state: LoopState) -> str:
+        """The answer. Raises `ModelError`."""
+        rounds, emit = state.turn.rounds, self.dispatcher.emit
+        if rounds:  # resumed
+            await self._finish_round(state, self.dispatcher.offer(state))
+        while True:
+            progress = Progress(len(rounds), sum(map(_tokens, rounds)), self.elapsed())
+            verdict = self.dispatcher.policies.validate_during(progress)
+            emit(RoundStarted(len(rounds) + 1))
+            await self._gather_context(state, verdict)
+            tools = self.dispatcher.offer(state) if verdict.allowed else []
+            reply = await self._call_model(state, tools, progress)
+            rounds.append(reply)
+            await self._finish_round(state, tools)
+            if not verdict.allowed or not (reply.calls or reply.note):
+                return _marked_as_cut(reply.text) if reply.cut else reply.text
+            if not reply.calls:
+                emit(TextDiscarded())
+
+    async def _gather_context(self, state: LoopState, verdict: Verdict) -> None:
+        if state.turn.rounds:
+            self.window.fit(state)  # so that the capabilities know whether results will be removed
+        notes = []
+        for capability in self.capabilities:
+            await capability.before_step(self.context, state)
+            notes.append(await capability.build_context(self.context, state))
+        if not verdict.allowed:
+            notes.append(WRAP_UP.format(verdict.reason))
+        _tell(state, notes)
+
+    async def _call_model(self, state: LoopState, tools: Sequence[Tool], progress: Progress) -> Round:
+        config = self.dispatcher.policies.config
+        max_tokens = max(config.max_tokens - progress.tokens, min(config.max_tokens, LEAST_REPLY_TOKENS))
+        turns, shrinks = self.window.fit(state), 0
+        while True:
+            request = Request(self.instructions, turns, max_tokens, tools, config.temperature)
+            try:
+                return await self.models.respond(request, self.dispatcher.ceiling, self.dispatcher.emit)
+            except PromptTooLongError:
+                self.window.shrink(turns)
+                turns, shrinks = self.window.fit(state), shrinks + 1
+                if shrinks > MAX_SHRINKS or turns == request.turns:
+                    raise
+
+    async def _finish_round(self, state: LoopState, tools: Sequence[Tool]) -> None:
+        await self.dispatcher.run(tools, self.context, state)
+        _tell(state, [await each.after_step(self.context, state) or "" for each in self.capabilities])
+
+
+def _tell(state: LoopState, notes: Sequence[str]) -> None:
+    """Append to the prompt. What was sent before stays as it was, for the providers' caches."""
+    text = encodable(paragraphs(*notes))
+    if state.turn.rounds:
+        state.turn.rounds[-1].note = paragraphs(state.turn.rounds[-1].note, text)
+    else:
+        state.preface = text
+
+
+def _tokens(reply: Round) -> int:
+    return reply.tokens or estimate_tokens(
+        reply.text + to_json([call.arguments for call in reply.calls]).decode()
+    )
+
+
+def _marked_as_cut(text: str) -> str:
+    if text.count("```") % 2:
+        text += "\n```"
+    chinese = re.search(r"[\u4e00-\u9fff]", text)
+    return paragraphs(
+        text,
+        "（回答达到长度上限，已被截断。）" if chinese else "(The answer was cut off at the output limit.)",
+    )

@@ -1,0 +1,86 @@
+"""Mends the streams of OpenAI-compatible servers before Pydantic AI reads them."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import Any
+
+from openai.types.chat import ChatCompletionChunk
+from openai.types.chat.chat_completion_chunk import ChoiceDeltaToolCall
+from pydantic_ai.models.openai import OpenAIChatModel, OpenAIStreamedResponse
+from pydantic_ai.profiles.openai import OpenAIModelProfile
+from pydantic_ai.providers import Provider
+
+from agent_core.model.errors import PassingError
+from agent_core.model.replies import json_object
+
+__all__ = ["OpenAIChatModel", "mended"]
+
+
+@dataclass
+class _Call:
+    index: int | None  # as the server numbered it
+    id: str = ""
+    name: str = ""
+    arguments: str = ""
+
+    @property
+    def complete(self) -> bool:
+        return json_object(self.arguments) is not None
+
+
+class _CallSorter:
+    """Gives each call an index of its own. Servers omit the index, or put every call at 0."""
+
+    def __init__(self) -> None:
+        self.calls: list[_Call] = []
+
+    def sort(self, delta: ChoiceDeltaToolCall) -> None:
+        name = delta.function and delta.function.name
+        position = self._continued(delta, bool(name))
+        if position is None:
+            position = len(self.calls)
+            self.calls.append(_Call(delta.index))
+        call = self.calls[position]
+        delta.index = position
+        call.id = call.id or delta.id or ""
+        if delta.function:
+            # Some servers repeat the name in every delta.
+            delta.function.name = None if name == call.name else name or None
+            call.name += delta.function.name or ""
+            call.arguments += delta.function.arguments or ""
+
+    def _continued(self, delta: ChoiceDeltaToolCall, named: bool) -> int | None:
+        """The position of the call that this delta continues, unless it starts one."""
+        same_index = [n for n, call in enumerate(self.calls) if delta.index in (None, call.index)]
+        if same_id := [n for n in same_index if delta.id and self.calls[n].id == delta.id]:
+            return same_id[-1]
+        if not same_index:
+            return None
+        latest = self.calls[same_index[-1]]
+        starts_another = (delta.id and latest.id) or (named and latest.name and latest.complete)
+        return None if starts_another else same_index[-1]
+
+
+class _MendedStream(OpenAIStreamedResponse):
+    async def validate_chunks(self) -> AsyncIterator[ChatCompletionChunk]:
+        sorter, finished = _CallSorter(), False
+        async for chunk in super().validate_chunks():
+            for choice in chunk.choices or ():
+                finished = finished or bool(choice.finish_reason)
+                for delta in (choice.delta and choice.delta.tool_calls) or ():
+                    sorter.sort(delta)
+            yield chunk
+        # Some servers give no finish reason after calls, but whole calls speak for themselves.
+        if not finished and not (sorter.calls and all(call.complete for call in sorter.calls)):
+            raise PassingError("the model's reply broke off")
+
+
+def mended(model: OpenAIChatModel, provider: Provider[Any]) -> OpenAIChatModel:
+    """The same model, of its provider's own class, reading its streams through the mending."""
+    stream = type("MendedStream", (_MendedStream, model.streamed_response_cls), {})
+    kind: type[OpenAIChatModel] = type("MendedModel", (type(model),), {"streamed_response_cls": stream})
+    # The SDK imports this on first use, which would otherwise stall the first turn.
+    _ = model.client.chat.completions
+    # Right whether a server reports its usage once or as a running total.
+    profile = OpenAIModelProfile(openai_chat_streaming_repeats_usage_totals=True)
+    return kind(model.model_name, provider=provider, profile=profile)

@@ -1,0 +1,164 @@
+"""One streamed call to one model, with what that model needs and nothing that it rejects."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import structlog
+from pydantic_ai import exceptions as errors
+from pydantic_ai.direct import model_request_stream
+from pydantic_ai.messages import (
+    InstructionPart,
+    ModelResponse,
+    PartDeltaEvent,
+    PartStartEvent,
+    TextPart,
+    TextPartDelta,
+    ThinkingPart,
+)
+from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.settings import ModelSettings
+from pydantic_ai.tools import ToolDefinition
+
+from agent_core.events import Emit, TokensUsed
+from agent_core.model.errors import ModelError, PassingError, PromptTooLongError
+from agent_core.model.history import Reader, to_messages
+from agent_core.model.replies import VisibleText, to_round
+from agent_core.model.request import Request
+from agent_core.result import Failure, Usage
+from agent_core.transcript import Round
+
+log = structlog.get_logger()
+
+# Providers count reasoning against the output cap, and the budget does not.
+REASONING_TOKENS = 8192
+# For a server that ignores the cap. No tokenizer comes near this many characters to a token.
+CHARACTERS_PER_TOKEN = 32
+
+# The first match decides.
+_CAUSES: tuple[tuple[type[Exception], type[ModelError], str], ...] = (
+    (errors.ModelQuotaExceededError, ModelError, "the provider's quota is used up"),
+    (errors.ModelContextWindowExceededError, PromptTooLongError, "the prompt is too long for the model"),
+    (errors.ModelAuthenticationError, ModelError, "the provider rejected the API key"),
+    (errors.ModelNotFoundError, ModelError, "the provider knows no such model or URL"),
+    (errors.ModelRequestRejectedError, ModelError, "the provider rejected the request"),
+    (errors.ModelRateLimitError, PassingError, "the provider is limiting requests"),
+    (errors.ModelUnavailableError, PassingError, "the provider is overloaded or unavailable"),
+    (errors.ModelConnectionError, PassingError, "the connection to the provider failed"),
+    (errors.ModelAPIError, PassingError, "the provider reported an error"),
+    (Exception, PassingError, "the provider's reply could not be read"),
+)
+
+
+class Endpoint:
+    """Starts from the model's profile, and learns the rest, since a server may host anything by any name."""
+
+    def __init__(self, name: str, model: Model, *, speaks_chat: bool) -> None:
+        profile: Mapping[str, Any] = model.profile
+        self.name = name
+        self._model = model
+        self._speaks_chat = speaks_chat
+        self._tools_forbid_reasoning = speaks_chat and profile.get(
+            "openai_chat_function_tools_require_reasoning_off", False
+        )
+        self._takes_temperature = not (
+            model.system in ("anthropic", "moonshotai") or profile.get("openai_supports_reasoning")
+        )
+        self._reasons = bool(
+            profile.get("thinking_always_enabled") or profile.get("thinking_enabled_by_default")
+        )
+        self._reasons_untagged = False
+        echoes = speaks_chat and profile.get("openai_chat_send_back_thinking_parts") == "field"
+        self._required_field: str | None = profile.get("openai_chat_thinking_field") if echoes else None
+
+    async def call(self, request: Request, emit: Emit) -> Round:
+        """Raises `ModelError`, having taken back whatever text it streamed."""
+        visible = VisibleText(emit, hold=self._reasons_untagged)
+        try:
+            return self._read(await self._stream(request, visible), request, visible, emit)
+        except Exception as error:
+            visible.discard()
+            if isinstance(error, ModelError):
+                raise
+            raise self._explain(error) from None
+
+    async def _stream(self, request: Request, visible: VisibleText) -> ModelResponse:
+        messages = to_messages(request.turns, Reader(self.name, self._model.system, self._required_field))
+        parameters = ModelRequestParameters(
+            instruction_parts=[InstructionPart(request.instructions)] if request.instructions else [],
+            function_tools=[
+                ToolDefinition(
+                    name=tool.name,
+                    description=tool.description,
+                    parameters_json_schema=tool.schema,
+                    strict=False,
+                )
+                for tool in request.tools
+            ],
+        )
+        async with model_request_stream(
+            self._model, messages, model_settings=self._settings(request), model_request_parameters=parameters
+        ) as stream:
+            async for event in stream:
+                match event:
+                    case PartDeltaEvent(delta=TextPartDelta(content_delta=text)):
+                        visible.add(text)
+                    case PartStartEvent(part=TextPart(content=text)):
+                        visible.add(text)
+                if len(visible.text) > (request.max_tokens + REASONING_TOKENS) * CHARACTERS_PER_TOKEN:
+                    stream.finish_reason = "length"
+                    break
+            return stream.get()
+
+    def _settings(self, request: Request) -> ModelSettings:
+        settings = ModelSettings(max_tokens=request.max_tokens + (REASONING_TOKENS if self._reasons else 0))
+        if request.temperature is not None and self._takes_temperature:
+            settings["temperature"] = request.temperature
+        if self._tools_forbid_reasoning and request.tools:
+            settings["thinking"] = False
+        if self._model.system == "anthropic" and request.tools:  # the others cache unasked
+            settings["cache"] = True
+        return settings
+
+    def _read(self, response: ModelResponse, request: Request, visible: VisibleText, emit: Emit) -> Round:
+        emit(TokensUsed(self.name, Usage(response.usage.input_tokens, response.usage.output_tokens)))
+        self._reasons_untagged |= visible.had_reasoning
+        self._reasons |= (
+            visible.had_reasoning
+            or bool(response.usage.details.get("reasoning_tokens"))
+            or any(isinstance(part, ThinkingPart) for part in response.parts)
+        )
+        if response.finish_reason == "content_filter":
+            raise ModelError("the model's provider declined to answer", Failure.REFUSED)
+        if response.finish_reason == "error" or response.state == "suspended":
+            raise PassingError("the model's reply broke off")
+        reply = to_round(response, visible.text, self.name)
+        if not request.tools:
+            reply.calls, reply.native = [], ""
+        if not reply.text and not reply.calls:
+            raise PassingError("the model gave no answer", Failure.EMPTY)
+        if reply.calls:
+            visible.discard()
+        return reply
+
+    def _explain(self, error: Exception) -> ModelError:
+        status = getattr(error, "status_code", None)
+        code = getattr(error, "provider_error_code", None)
+        log.info(
+            "a call to a model failed", model=self.name, kind=type(error).__name__, status=status, code=code
+        )
+        kind, cause = next((kind, cause) for match, kind, cause in _CAUSES if isinstance(error, match))
+        if status:
+            cause += f" (HTTP {status})"
+        if kind is PassingError or (status == 400 and self._learn(str(error))):
+            return PassingError(cause, retry_after=getattr(error, "retry_after", None))
+        return kind(cause)
+
+    def _learn(self, rejection: str) -> bool:
+        """Whether the rejection names something that the next request will do differently."""
+        if "temperature" in rejection:
+            self._takes_temperature = False
+        elif "reasoning_content" in rejection and self._speaks_chat:
+            self._required_field = "reasoning_content"
+        else:
+            return False
+        return True

@@ -1,0 +1,38 @@
+"""How a model fails. No message here quotes a provider, which may echo a key or a prompt."""
+
+from typing import Literal
+
+from agent_core.result import Failure
+
+SpecField = Literal["name", "base_url", "api_key"]
+
+
+class ModelConfigError(Exception):
+    """The operator must correct `field` of the spec at `index`."""
+
+    def __init__(self, index: int, field: SpecField, cause: str) -> None:
+        super().__init__(cause)
+        self.index = index
+        self.field = field
+
+
+class ModelError(Exception):
+    """A call failed. The message is a short cause that is safe to show."""
+
+    def __init__(self, cause: str, failure: Failure = Failure.MODEL) -> None:
+        super().__init__(cause)
+        self.failure = failure
+
+
+class PassingError(ModelError):
+    """The same call may succeed if it is made again."""
+
+    def __init__(
+        self, cause: str, failure: Failure = Failure.MODEL, retry_after: float | None = None
+    ) -> None:
+        super().__init__(cause, failure)
+        self.retry_after = retry_after
+
+
+class PromptTooLongError(ModelError):
+    """A shorter prompt may succeed."""

@@ -1,0 +1,96 @@
+"""From turns to the messages of a request: each call followed by its result, and no id used twice."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelMessagesTypeAdapter,
+    ModelRequest,
+    ModelRequestPart,
+    ModelResponse,
+    ModelResponsePart,
+    TextPart,
+    ThinkingPart,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+
+from agent_core.transcript import Round, ToolCall, Turn
+
+INTERRUPTED = "Interrupted: the outcome is unknown."
+
+
+@dataclass(frozen=True)
+class Reader:
+    """The model that the messages are for. It is sent its own reasoning, and never another's."""
+
+    name: str
+    system: str
+    required_field: str | None  # of reasoning: it must come with every call, even if empty
+
+
+def to_messages(turns: Sequence[Turn], reader: Reader) -> list[ModelMessage]:
+    messages: list[ModelMessage] = []
+    ids: set[str] = set()
+    for turn in turns:
+        messages.append(ModelRequest([UserPromptPart(turn.question)]))
+        for each in turn.rounds:
+            calls = [replace(call, id=_unused(call.id, ids)) for call in each.calls]
+            messages.append(_response(each, calls, reader))
+            if parts := list(_follow_up(each, calls)):
+                messages.append(ModelRequest(parts))
+    return messages
+
+
+def _unused(call_id: str, ids: set[str]) -> str:
+    """Local servers count from `call_0` in every reply."""
+    while call_id in ids:
+        call_id += f"_{len(ids)}"
+    ids.add(call_id)
+    return call_id
+
+
+def _response(reply: Round, calls: list[ToolCall], reader: Reader) -> ModelResponse:
+    own = reply.model == reader.name
+    if own and reply.native:
+        return _signed_response(reply.native, calls)
+    reasoning = reply.reasoning if own else {}
+    if calls and reader.required_field:
+        reasoning = {reader.required_field: "".join(reasoning.values())}
+    parts: list[ModelResponsePart] = [
+        ThinkingPart(text, id=field, provider_name=reader.system) for field, text in reasoning.items()
+    ]
+    if reply.text:
+        parts.append(TextPart(reply.text))
+    parts += [ToolCallPart(call.name, call.arguments, call.id) for call in calls]
+    return ModelResponse(parts, provider_name=reader.system)
+
+
+def _signed_response(native: str, calls: list[ToolCall]) -> ModelResponse:
+    [response] = ModelMessagesTypeAdapter.validate_json(native)
+    assert isinstance(response, ModelResponse)
+    remaining = iter(calls)
+
+    def restored(part: ModelResponsePart) -> ModelResponsePart:
+        if not isinstance(part, ToolCallPart):
+            return part
+        call = next(remaining)
+        return ToolCallPart(
+            call.name,
+            call.arguments,
+            call.id,
+            id=part.id,
+            provider_name=part.provider_name,
+            provider_details=part.provider_details,
+        )
+
+    return replace(response, parts=[restored(part) for part in response.parts])
+
+
+def _follow_up(reply: Round, calls: list[ToolCall]) -> Iterator[ModelRequestPart]:
+    for call in calls:
+        yield ToolReturnPart(call.name, INTERRUPTED if call.result is None else call.result, call.id)
+    if reply.note:
+        yield UserPromptPart(reply.note)

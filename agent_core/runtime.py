@@ -1,0 +1,72 @@
+"""One assembled agent: a message goes in, and events and a result come out."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from dataclasses import replace
+
+from agent_core.assembly import Agent
+from agent_core.code import CodeError
+from agent_core.events import Emit, Event, Finished, ignore
+from agent_core.message import AgentMessage
+from agent_core.model import ModelError
+from agent_core.result import AgentResult, Failure
+from agent_core.run import Run, Services
+
+
+class AgentRuntime:
+    """Holds nothing of a turn, and writes nothing: the caller commits the result's `change`.
+
+    What the user should hear of comes back as a failure. Anything else, such as Redis being down, is raised.
+    """
+
+    def __init__(self, agent: Agent, services: Services) -> None:
+        self._agent = agent
+        self._services = services
+
+    async def execute(self, message: AgentMessage) -> AgentResult:
+        return await self._execute(message, ignore)
+
+    async def run(self, message: AgentMessage) -> AsyncGenerator[Event, None]:
+        """The turn's events, ending in `Finished`. Closing the iterator cancels the work in flight."""
+        # The budget bounds this queue. A slow reader must not hold up the model's stream, or use up its time.
+        events: asyncio.Queue[Event | None] = asyncio.Queue()
+        work = asyncio.create_task(self._execute(message, events.put_nowait))
+        work.add_done_callback(lambda _: events.put_nowait(None))
+        try:
+            while event := await events.get():
+                yield event
+            yield Finished(work.result())
+        finally:
+            if work.cancel():
+                await asyncio.wait([work])
+
+    async def _execute(self, message: AgentMessage, listener: Emit) -> AgentResult:
+        agent = self._agent
+        run = Run(agent, self._services, message, listener)
+
+        def failed(failure: Failure, detail: str) -> AgentResult:
+            return AgentResult(usage=run.usage, rounds=run.rounds, failure=failure, detail=detail)
+
+        if not (verdict := agent.policies.validate_before(message)):
+            return failed(Failure.REFUSED, verdict.reason)
+        if not run.ceiling.contains(agent.preset.entry):
+            return failed(Failure.REFUSED, "the sender's role does not allow this")
+        if not message.text.strip():
+            return failed(Failure.REFUSED, "the message is empty")
+        seconds = agent.strategy.time_limit(agent.policies.config.timeout)
+        try:
+            async with asyncio.timeout(seconds) as clock:
+                await run.open()
+                answer = await agent.strategy.execute(run, message)
+        except TimeoutError:
+            if not clock.expired():
+                raise
+            return failed(Failure.TIMEOUT, f"no answer within {seconds:g} s")
+        except ModelError as error:
+            return failed(error.failure, str(error))
+        except CodeError as error:
+            return failed(Failure.CODE, str(error))
+        result = AgentResult(answer, usage=run.usage, rounds=run.rounds)
+        if not (verdict := agent.policies.validate_after(result)):
+            return failed(Failure.REFUSED, verdict.reason)
+        return replace(result, change=run.record(answer))

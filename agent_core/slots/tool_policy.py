@@ -1,0 +1,67 @@
+"""`core/tool_policy`: which tools a round offers, and whether a call may go on."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from pydantic_core import to_jsonable_python
+
+from agent_core.slots.authority import AuthoritySet
+from agent_core.slots.consult import Decision, consult, consult_fully, payload_of
+from agent_core.slots.slot import Slot, SlotId, SlotObservation, SlotOutcome
+
+if TYPE_CHECKING:
+    from agent_core.tools import Tool
+
+
+class NoGoingInCircles:
+    """Withdraws a tool that has crashed twice, and refuses a call made for the third round running."""
+
+    slot = SlotId("core/tool_policy")
+
+    def decide(self, observation: SlotObservation) -> SlotOutcome:
+        seen = payload_of(observation)
+        if seen["ask"] == "offer":
+            working = [tool["name"] for tool in seen["tools"] if tool["crashes"] < 2]
+            return SlotOutcome(observation.ceiling, {"tools": working})
+        if seen["repeats"] >= 2:
+            reason = "you have just made this same call twice. Use its result, or try something else"
+            return SlotOutcome(observation.ceiling, {"allow": False, "reason": reason})
+        return SlotOutcome(observation.ceiling, {"allow": True})
+
+
+class _Offer(Decision):
+    tools: list[str]
+
+
+class _Permission(Decision):
+    allow: bool
+    reason: str = "the tool policy does not allow this call"
+
+
+def offer_tools(
+    slot: Slot, ceiling: AuthoritySet, tools: Sequence["Tool"], crashes: Mapping[str, int]
+) -> list["Tool"]:
+    """Some of `tools`, in their own order, so that the prompt's prefix stays the same."""
+    candidates = [tool for tool in tools if ceiling.contains(tool.authority)]
+    described = [
+        {"name": tool.name, "authority": tool.authority.value, "crashes": crashes.get(tool.name, 0)}
+        for tool in candidates
+    ]
+    admitted, offer = consult_fully(slot, ceiling, {"ask": "offer", "tools": described}, _Offer)
+    names = offer.tools if offer else ()
+    return [tool for tool in candidates if tool.name in names and admitted.contains(tool.authority)]
+
+
+def object_to_call(
+    slot: Slot, ceiling: AuthoritySet, tool: "Tool", arguments: Mapping[str, Any], repeats: int
+) -> str | None:
+    """Why the call may not go on, if it may not."""
+    payload = {
+        "ask": "call",
+        "tool": tool.name,
+        "authority": tool.authority.value,
+        "arguments": to_jsonable_python(arguments),  # a copy: the slot cannot change what runs
+        "repeats": repeats,
+    }
+    permission = consult(slot, ceiling, payload, _Permission, tool.authority) or _Permission(allow=False)
+    return None if permission.allow else permission.reason

@@ -1,0 +1,48 @@
+"""What a strategy is, and how one is built from plain data."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from agent_core.message import AgentMessage
+from agent_core.registry import AssemblyError, Registry
+
+if TYPE_CHECKING:
+    from agent_core.run import Run
+
+
+class Strategy(ABC):
+    """Runs the one loop as often as it needs to, and keeps no state of a turn."""
+
+    name: ClassVar[str]
+    suits_conversation: ClassVar[bool] = True
+
+    @classmethod
+    def build(cls, options: Mapping[str, Any], resolve: Callable[["StrategySpec"], "Strategy"]) -> Self:
+        """From plain data. One that holds other strategies overrides this, and builds them with `resolve`."""
+        return cls(**options)
+
+    def time_limit(self, timeout: float) -> float | None:
+        """For the whole run. None only where the strategy times each of its parts."""
+        return timeout
+
+    @abstractmethod
+    async def execute(self, runtime: "Run", message: AgentMessage) -> str:
+        """The answer."""
+
+
+StrategySpec = Strategy | str | Mapping[str, Any]
+
+
+def resolve_strategy(spec: StrategySpec, kinds: Registry[type[Strategy]]) -> Strategy:
+    """A strategy from its name, or from `{"name": ..., **options}`."""
+    if isinstance(spec, Strategy):
+        return spec
+    options = {"name": spec} if isinstance(spec, str) else dict(spec)
+    kind = kinds[options.pop("name", "")]
+    try:
+        return kind.build(options, lambda inner: resolve_strategy(inner, kinds))
+    except TypeError as error:
+        raise AssemblyError(
+            f"the options {sorted(options)} do not suit the strategy {kind.name}: {error}"
+        ) from error
