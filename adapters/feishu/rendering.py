@@ -20,6 +20,7 @@ _MENTION = re.compile(r"<(?=at[\s/]|\s++at\s++\w++\s*+=)|@(?=_all(?![a-z0-9_]))"
 _ENTITY_START = r"&(?=#|[A-Za-z0-9]++;)"
 _MARKUP = re.compile(rf"[<\\`*~\[\]\r\n]|(?<![^\W_])_|_(?![^\W_])|{_ENTITY_START}")
 _ADDRESS_MARKUP = re.compile(rf"[()]|{_ENTITY_START}")
+_MAY_GROW = "<\\`*~[]_&|"
 _OPENABLE = ("http://", "https://", "mailto:")
 
 
@@ -29,7 +30,9 @@ class Content(NamedTuple):
 
 
 def card(markdown: str) -> Content:
-    return _card(parse(markdown))
+    element = {"tag": "markdown", "content": _defuse(_WRITER.blocks(parse(markdown).children))}
+    layout = {"schema": "2.0", "config": {"width_mode": "fill"}, "body": {"elements": [element]}}
+    return Content("interactive", _json(layout))
 
 
 def plain_text(text: str) -> Content:
@@ -37,18 +40,19 @@ def plain_text(text: str) -> Content:
 
 
 def fits(markdown: str) -> bool:
-    if len(markdown) > MAX_CARD_BYTES:
-        return False
-    tree = parse(markdown)
-    tables = sum(node.type == "table" for node in tree.walk())
+    """Judged from the source, since splitting asks some twenty times for each piece and parsing is slow.
+
+    The rare card that outgrows both this estimate and its margin goes as plain text, which always fits.
+    """
     # Content travels as a string inside the request's JSON, so it is escaped twice.
-    return tables <= MAX_TABLES and len(_json(_card(tree).body).encode(errors="replace")) <= MAX_CARD_BYTES
+    size = len(_json(_json(markdown)).encode(errors="replace"))
+    size += len("#60;") * sum(map(markdown.count, _MAY_GROW))
+    return size <= MAX_CARD_BYTES and not _has_too_many_tables(markdown)
 
 
-def _card(tree: SyntaxTreeNode) -> Content:
-    element = {"tag": "markdown", "content": _defuse(_WRITER.blocks(tree.children))}
-    layout = {"schema": "2.0", "config": {"width_mode": "fill"}, "body": {"elements": [element]}}
-    return Content("interactive", _json(layout))
+def _has_too_many_tables(markdown: str) -> bool:
+    at_most = sum("-" in line and not line.strip("-|:> \t") for line in markdown.splitlines())
+    return at_most > MAX_TABLES and sum(node.type == "table" for node in parse(markdown).walk()) > MAX_TABLES
 
 
 def _json(value: object) -> str:
@@ -81,10 +85,9 @@ class _CardWriter(Writer):
             case "strong" | "em" | "s":
                 return node.markup + self.inline(node, linked) + node.markup
             case "code_inline":
-                padding = (
-                    " " if {node.content[0], node.content[-1]} & {"`", " "} and node.content.strip() else ""
-                )
-                return node.markup + padding + node.content + padding + node.markup
+                code = node.content
+                padding = " " if code.strip() and code != code.strip("` ") else ""
+                return node.markup + padding + code + padding + node.markup
             case "link" | "image":
                 return self._link(node, linked)
             case "softbreak":

@@ -1,5 +1,6 @@
 """Sends one part of a reply, changing its form or its place when Feishu definitely refuses it."""
 
+import asyncio
 from enum import Enum
 
 import structlog
@@ -13,6 +14,9 @@ from adapters.feishu.events import id_type
 from adapters.messages import Destination, Part
 
 log = structlog.get_logger()
+
+_SLOW_TO_PARSE = 2000
+"""Characters past which rendering would hold up the event loop."""
 
 _BAD_CARD = {230099, 230025, 200860}
 _SENSITIVE = {230022, 230028}
@@ -58,8 +62,10 @@ async def send(api: Api, part: Part, destination: Destination) -> str:
     place = _Place.TOPIC if "topic" in route else _Place.REPLY if route else _Place.PERSON
     # Each fallback moves the form or the place down its list, so the loop ends.
     while True:
+        # The same on every attempt, and new for each fallback, as Feishu asks of different content.
+        uuid = f"{part.key}-{form.value}{place.value}"
         try:
-            return await api.send(_request(part, destination, form, place))
+            return await api.send(_request(await _render(part, form), uuid, destination, place))
         except Misconfigured as error:
             log.error("feishu_misconfigured", reason=str(error))
             raise PassingError(str(error)) from None
@@ -85,13 +91,15 @@ def _may_post_unquoted(code: int, route: dict[str, str]) -> bool:
     return code in _CANNOT_THREAD or (code in _RECALLED and route["chat_type"] == "p2p")
 
 
-def _request(part: Part, destination: Destination, form: _Form, place: _Place) -> BaseRequest:
-    if form is _Form.CARD:
-        content = rendering.card(part.markdown)
-    else:
-        content = rendering.plain_text(part.markdown if form is _Form.TEXT else _WITHHELD)
-    # The same on every attempt, and new for each fallback, as Feishu asks of different content.
-    uuid = f"{part.key}-{form.value}{place.value}"
+async def _render(part: Part, form: _Form) -> rendering.Content:
+    if form is not _Form.CARD:
+        return rendering.plain_text(part.markdown if form is _Form.TEXT else _WITHHELD)
+    if len(part.markdown) > _SLOW_TO_PARSE:
+        return await asyncio.to_thread(rendering.card, part.markdown)
+    return rendering.card(part.markdown)
+
+
+def _request(content: rendering.Content, uuid: str, destination: Destination, place: _Place) -> BaseRequest:
     body = {"msg_type": content.msg_type, "content": content.body, "uuid": uuid}
     if place in (_Place.TOPIC, _Place.REPLY):
         reply = ReplyMessageRequest.builder().message_id(destination.route["question"])

@@ -191,3 +191,10 @@ async def test_a_long_answer_arrives_whole_as_cards(fake, feishu, block):
     assert len(pieces) > 1
     assert [body["msg_type"] for _, _, body in fake.sends] == ["interactive"] * len(pieces)
     assert [len(fake.holding(f"<{n}>")) for n in range(30)] == [1] * 30
+
+
+async def test_a_card_that_outgrows_its_estimate_still_arrives_whole(fake, feishu):
+    markdown = f"<https://example.com/{'门' * 100}>\n" * 50
+    [piece] = feishu.split(markdown, ANN)
+    await feishu.send(part(piece), ANN)
+    assert [shown.text for shown in fake.shown] == [markdown]
