@@ -1,0 +1,134 @@
+"""Calls to Slack, each made once, with its failures sorted by who must act."""
+
+import logging
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import aiohttp
+from pydantic import HttpUrl, ValidationError
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from adapters.errors import Misconfigured, PassingError, PermanentError
+
+_NEEDED_SCOPES = {"chat:write", "im:write"}
+_PASSING = {"internal_error", "fatal_error", "service_unavailable", "request_timeout", "team_added_to_org"}
+_BOT_TOKEN_CURE = "copy the Bot User OAuth Token (xoxb-...) from the app's OAuth & Permissions page"
+_APP_TOKEN_CURE = "make an app-level token (xapp-...) with connections:write on the Basic Information page"
+_API_URL_CURE = "SLACK_API_URL is not the address of Slack's Web API: correct it, or unset it"
+
+
+class Refused(PermanentError):
+    """Slack said no, so the call took no effect."""
+
+    def __init__(self, call: str, code: str) -> None:
+        super().__init__(f"Slack refused {call}: {code}")
+        self.code = code
+
+
+@dataclass(frozen=True)
+class Identity:
+    user_id: str
+    bot_id: str
+    team_id: str
+    enterprise_id: str | None
+
+    def belongs_to(self, *organisations: str | None) -> bool:
+        """Whether any of these is the bot's own workspace or Grid organisation."""
+        return any(one in (self.team_id, self.enterprise_id) for one in organisations if one)
+
+
+class Api:
+    def __init__(self, http: aiohttp.ClientSession, bot_token: str, app_token: str | None, url: str) -> None:
+        if not re.fullmatch(r"xoxb-[!-~]+", bot_token):
+            raise Misconfigured(f"SLACK_BOT_TOKEN is not a bot token: {_BOT_TOKEN_CURE}, with rotation off")
+        if app_token and not re.fullmatch(r"xapp-[!-~]+", app_token):
+            raise Misconfigured(f"SLACK_APP_TOKEN is not an app-level token: {_APP_TOKEN_CURE}")
+        if not _is_web_address(url):
+            raise Misconfigured(_API_URL_CURE)
+        self._http = http
+        self._app_token = app_token
+        # The SDK logs whole bodies, and by default posts again after a dropped connection.
+        silent = logging.Logger("slack", logging.CRITICAL)
+        silent.disabled = True
+        self.client = AsyncWebClient(bot_token, url, session=http, retry_handlers=[], logger=silent)
+        self.client.proxy = None  # The session chooses it, alike for calls, sockets and response URLs.
+
+    async def identify(self) -> Identity:
+        try:
+            found = await self.call("auth.test")
+        except Refused as refusal:
+            raise _misconfigured("SLACK_BOT_TOKEN", refusal, _BOT_TOKEN_CURE) from None
+        if not (found.get("user_id") and found.get("bot_id") and found.get("team_id")):
+            raise Misconfigured(f"SLACK_BOT_TOKEN does not belong to a bot: {_BOT_TOKEN_CURE}")
+        granted = found.headers.get("X-OAuth-Scopes")
+        if granted is not None and (missing := _NEEDED_SCOPES - set(re.split(r",\s*", granted))):
+            raise Misconfigured(
+                f"SLACK_BOT_TOKEN lacks {' and '.join(sorted(missing))}: add the scope and reinstall the app"
+            )
+        return Identity(found["user_id"], found["bot_id"], found["team_id"], found.get("enterprise_id"))
+
+    async def socket_url(self) -> str:
+        """Good for one connection, and a secret."""
+        try:
+            opened = await self.call(
+                "apps.connections.open", headers={"Authorization": f"Bearer {self._app_token}"}
+            )
+        except Refused as refusal:
+            raise _misconfigured("SLACK_APP_TOKEN", refusal, _APP_TOKEN_CURE) from None
+        return str(opened.get("url", ""))
+
+    async def call(self, method: str, **request: Any) -> AsyncSlackResponse:
+        """`request` is as for the SDK's `api_call`. Raises `Refused` or `PassingError`."""
+        try:
+            return await self.client.api_call(method, **request)
+        except SlackApiError as error:
+            answer = error.response
+            if not isinstance(answer, AsyncSlackResponse):
+                raise PassingError(f"Slack's answer to {method} was not JSON") from None
+            code = answer.data.get("error") if isinstance(answer.data, dict) else None
+            raise _failure(method, answer.status_code, answer.headers, code) from None
+        # The SDK trips with AttributeError over a 200 whose body is not an object.
+        except (aiohttp.ClientError, TimeoutError, AttributeError, UnicodeError) as error:
+            raise unreachable(method, error) from None
+
+    async def respond(self, url: str, message: Mapping[str, object]) -> None:
+        """Post to a slash command's response URL. Raises `Refused` or `PassingError`."""
+        try:
+            async with self._http.post(url, json=message, allow_redirects=False) as answer:
+                await answer.read()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise unreachable("response_url", error) from None
+        if answer.status != 200:
+            raise _failure("response_url", answer.status, answer.headers, None)
+
+
+def unreachable(call: str, error: Exception) -> PassingError:
+    """Names only the error's type, since its text may hold a secret URL."""
+    return PassingError(f"no answer from Slack to {call}: {type(error).__name__}")
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        HttpUrl(url)
+    except ValidationError:
+        return False
+    return True
+
+
+def _failure(call: str, status: int, headers: Mapping[str, str], code: str | None) -> Exception:
+    if status == 429 or code in ("ratelimited", "rate_limited"):
+        wait = headers.get("Retry-After", "")
+        return PassingError(f"Slack rate-limited {call}", retry_after=int(wait) if wait.isdecimal() else 1)
+    if code in _PASSING or status >= 500 or status == 408 or (status == 200 and not code):
+        return PassingError(f"Slack failed at {call}: {code or f'HTTP {status}'}")
+    return Refused(call, code or f"HTTP {status}")
+
+
+def _misconfigured(variable: str, refusal: Refused, cure: str) -> Misconfigured:
+    if refusal.code.startswith("HTTP") or refusal.code == "unknown_method":
+        return Misconfigured(f"{_API_URL_CURE} ({refusal.code})")
+    return Misconfigured(f"Slack refused {variable} ({refusal.code}): {cure}")

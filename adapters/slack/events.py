@@ -1,0 +1,185 @@
+"""Slack's events and slash commands, as neutral messages."""
+
+import re
+import time
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, StringConstraints
+
+from adapters.messages import Destination, Inbound, Sender
+from adapters.slack.api import Identity
+
+_HUMAN_SUBTYPES = (None, "file_share", "thread_broadcast", "me_message")
+_SLACKBOT = "USLACKBOT"
+_MARKUP = re.compile(r"<([^<>|]++)(?:\|([^<>]*+))?>")
+_BANG_COMMAND = re.compile(r"\A!(?=[A-Za-z]++(?:\s|\Z))")
+
+
+def _valid_unicode(value: object) -> object:
+    """JSON can spell half of a surrogate pair, which nothing downstream could encode."""
+    if isinstance(value, str):
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return value
+
+
+Text = Annotated[str, BeforeValidator(_valid_unicode)]
+Id = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9._-]+$")]
+Timestamp = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,12}\.[0-9]{1,12}$")]
+
+
+class _Profile(BaseModel):
+    display_name: Text | None = None
+    real_name: Text | None = None
+
+
+class _Message(BaseModel):
+    type: str
+    user: Id
+    channel: Id
+    ts: Timestamp
+    thread_ts: Timestamp | None = None
+    channel_type: str | None = None
+    text: Text | None = None
+    files: list[object] | None = None
+    team: str | None = None
+    user_team: str | None = None
+    user_profile: _Profile | None = None
+
+
+class _Installation(BaseModel):
+    team_id: str | None = None
+    enterprise_id: str | None = None
+
+
+class _Callback(BaseModel):
+    event: _Message
+    authorizations: list[_Installation] = []
+    is_ext_shared_channel: bool | None = None
+
+
+class _Command(BaseModel):
+    command: str
+    text: Text = ""
+    user_id: Id
+    user_name: Text | None = None
+    channel_id: Id
+    team_id: str | None = None
+    enterprise_id: str | None = None
+    trigger_id: Id
+    response_url: Annotated[str, StringConstraints(pattern=r"^https?://[!-~]+$")]
+
+
+def is_human_message(event: dict[str, object], bot: Identity) -> bool:
+    """Not a bot's, and not an edit, a link preview or a notice, all of which Slack also calls messages."""
+    return (
+        event.get("type") in ("message", "app_mention")
+        and event.get("subtype") in _HUMAN_SUBTYPES
+        and not event.get("bot_id")
+        and event.get("user") not in (bot.user_id, _SLACKBOT)
+    )
+
+
+def from_event(body: object, bot: Identity) -> Inbound | None:
+    """None if the message is not addressed to the bot. Raises `ValidationError`."""
+    callback = _Callback.model_validate(body)
+    event = callback.event
+    direct = event.channel_type == "im"
+    if event.type == "app_mention":
+        # In a direct chat, leave it to its `message` twin, which says that the chat is private.
+        addressed = direct or not event.channel.startswith("D")
+    else:
+        addressed = direct or any(
+            found[1] == f"@{bot.user_id}" for found in _MARKUP.finditer(event.text or "")
+        )
+    if not addressed:
+        return None
+
+    text, names = _plain(event.text or "", bot)
+    thread = event.thread_ts or (None if direct else event.ts)
+    place = f"slack:{bot.team_id}:{event.channel}"
+    profile = event.user_profile or _Profile()
+    return Inbound(
+        id=f"{place}:{event.ts}",
+        sender=Sender(
+            principal=f"slack:{event.user}",
+            name=profile.display_name or profile.real_name or None,
+            external=not _is_colleague(callback, bot),
+        ),
+        chat=f"slack-channel:{event.channel}",
+        conversation=f"{place}:{thread}" if thread else place,
+        private=direct,
+        text=_BANG_COMMAND.sub("/", text),
+        names=names,
+        unsupported="file" if event.files and not text else None,
+        sent_at=float(event.ts),
+        destination=Destination(
+            platform="slack",
+            user=event.user,
+            route={"channel": event.channel} | ({"thread_ts": thread} if thread else {}),
+        ),
+    )
+
+
+def from_command(body: object, bot: Identity) -> Inbound:
+    """Raises `ValidationError`."""
+    command = _Command.model_validate(body)
+    text, names = _plain(command.text, bot)
+    if command.command == "/menshen":
+        text = "/" + (text.lstrip("/!") or "help")
+    return Inbound(
+        id=f"slack:{bot.team_id}:command:{command.trigger_id}",
+        sender=Sender(
+            principal=f"slack:{command.user_id}",
+            name=command.user_name or None,
+            external=not bot.belongs_to(command.team_id, command.enterprise_id),
+        ),
+        chat=f"slack-channel:{command.channel_id}",
+        conversation=f"slack:{bot.team_id}:{command.channel_id}:commands:{command.user_id}",
+        private=True,
+        text=text,
+        names=names,
+        sent_at=time.time(),  # A command carries no time, and is never delivered late.
+        destination=Destination(
+            platform="slack", user=command.user_id, route={"response_url": command.response_url}
+        ),
+    )
+
+
+def _is_colleague(callback: _Callback, bot: Identity) -> bool:
+    organisation = callback.event.user_team or callback.event.team
+    if bot.belongs_to(organisation):
+        return True
+    # Uploads name no team, and in Grid people name a sibling workspace: the channel must vouch for those.
+    return (
+        callback.is_ext_shared_channel is False
+        and any(bot.belongs_to(one.team_id, one.enterprise_id) for one in callback.authorizations)
+        and (organisation is None or bot.enterprise_id is not None)
+    )
+
+
+def _plain(text: str, bot: Identity) -> tuple[str, dict[str, str]]:
+    """The text as it was typed, and the names that came with its mentions."""
+    names: dict[str, str] = {}
+
+    def read(found: re.Match[str]) -> str:
+        target, label = found.groups()
+        sigil, name = target[0], target[1:]
+        if sigil in "@#":
+            principal = f"slack:{name}" if sigil == "@" else f"slack-channel:{name}"
+            if label:
+                names[principal] = _unescape(label)
+            return f"@{principal}" if sigil == "@" else principal
+        if sigil == "!":
+            return f"@{name}" if name in ("here", "channel", "everyone") else label or f"@{name}"
+        # Slack makes a link of whatever looks like an address, `setup.py` included.
+        if not label or label in (target, target.partition(":")[2].removeprefix("//")):
+            return label or target
+        return f"{label} ({target})"
+
+    mention = rf"<@{re.escape(bot.user_id)}(?:\|[^<>]*+)?>"
+    text = re.sub(rf"\A\s*+{mention}[:,：，]?|{mention} ?", "", text)
+    return _unescape(_MARKUP.sub(read, text)).strip(), names
+
+
+def _unescape(text: str) -> str:
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")

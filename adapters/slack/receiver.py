@@ -1,0 +1,100 @@
+"""The Bolt app behind both transports. It answers 200 only once a message is stored or of no concern."""
+
+import re
+from typing import Any
+
+import structlog
+from slack_bolt import BoltResponse
+from slack_bolt.async_app import AsyncApp
+from slack_bolt.authorization import AuthorizeResult
+from slack_bolt.authorization.async_authorize import AsyncAuthorize
+from slack_bolt.request.async_request import AsyncBoltRequest
+from slack_sdk.web.async_client import AsyncWebClient
+
+from adapters.errors import NotStored
+from adapters.messages import Inbound
+from adapters.ports import Admit
+from adapters.slack import events
+from adapters.slack.api import Identity
+from adapters.slack.rendering import escape
+
+log = structlog.get_logger()
+
+_ANY = re.compile("")
+
+
+class _Installed(AsyncAuthorize):
+    """Left alone, Bolt calls `auth.test` on a request, and acknowledges and drops it if that fails."""
+
+    def __init__(self, bot: Identity) -> None:
+        self._result = AuthorizeResult(
+            enterprise_id=bot.enterprise_id, team_id=bot.team_id, bot_id=bot.bot_id, bot_user_id=bot.user_id
+        )
+
+    async def __call__(self, **_: object) -> AuthorizeResult:
+        return self._result
+
+
+class Receiver:
+    def __init__(self, client: AsyncWebClient, bot: Identity, admit: Admit) -> None:
+        self._bot = bot
+        self._admit = admit
+        self._app = AsyncApp(
+            name="menshen",
+            client=client,
+            logger=client.logger,
+            authorize=_Installed(bot),
+            process_before_response=True,
+            # The webhook does these two itself, because Bolt parses a body before it checks the signature.
+            request_verification_enabled=False,
+            ssl_check_enabled=False,
+            ignoring_self_events_enabled=False,
+            attaching_function_token_enabled=False,
+            attaching_conversation_kwargs_enabled=False,
+        )
+        self._app.event(_ANY)(self._on_event)
+        self._app.command(_ANY)(self._on_command)
+        self._app.error(_malformed)
+
+    async def receive(self, payload: str | dict[str, Any]) -> BoltResponse:
+        """Handle a request's body or an envelope's payload, already known to come from Slack."""
+        try:
+            request = AsyncBoltRequest(
+                body=payload, mode="http" if isinstance(payload, str) else "socket_mode"
+            )
+        except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+            return await _malformed(error)
+        if request.body.get("type") == "app_rate_limited":
+            log.warning("slack_is_dropping_events", cause="over 30,000 events in an hour")
+            return BoltResponse(status=200)
+        return await self._app.async_dispatch(request)
+
+    async def _on_event(self, body: dict[str, Any], event: dict[str, Any]) -> BoltResponse:
+        if events.is_human_message(event, self._bot) and (inbound := events.from_event(body, self._bot)):
+            try:
+                await self._store(inbound)
+            except NotStored as error:
+                return BoltResponse(status=503, body={"error": str(error)})
+        return BoltResponse(status=200)
+
+    async def _on_command(self, body: dict[str, Any]) -> BoltResponse:
+        try:
+            await self._store(events.from_command(body, self._bot))
+        except NotStored as error:
+            # Slack never sends a command again, so the person has to.
+            return BoltResponse(status=200, body={"response_type": "ephemeral", "text": escape(str(error))})
+        return BoltResponse(status=200)
+
+    async def _store(self, inbound: Inbound) -> None:
+        try:
+            await self._admit(inbound)
+        except NotStored:
+            raise
+        except Exception as error:
+            log.exception("slack_admit_failed", message=inbound.id)
+            raise NotStored("Your message was not stored. Please try again.") from error
+
+
+async def _malformed(error: Exception) -> BoltResponse:
+    log.warning("slack_payload_malformed", cause=type(error).__name__)  # Its text may quote the payload.
+    return BoltResponse(status=400, body={"error": "the body is not a well-formed Slack event or command"})
