@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from agent_core.code.chunks import defined_name
-from agent_core.code.query import Query, fold
+from agent_core.code.query import Query
 from agent_core.words import words
 
 _ENDING = re.compile(r"(?<=[a-z]{3})(ation|ing|ion|ies|ed|es|ly|e|s|y)$")
@@ -41,14 +41,18 @@ class Hit:
 
 def _worth(rows: list[str], query: Query) -> list[float]:
     """Each line's share of the query's terms. A rare term is worth more, and a definition most."""
-    folded = [fold(row) for row in rows]
+    lowered = [row.lower() for row in rows]
     worth = [0.0] * len(rows)
-    for stem in {_ENDING.sub("", term) for term in query.terms} | set(query.names[: len(query.phrases)]):
-        holders = [n for n, row in enumerate(folded) if stem in row]
+    for stem in sorted(
+        {_ENDING.sub("", term) for term in query.terms} | set(map(str.lower, query.compounds))
+    ):
+        holders = [n for n, row in enumerate(lowered) if stem in row]
         for n in holders:
             worth[n] += len(holders) ** -0.5
     for n, row in enumerate(rows):
         if worth[n] and (name := defined_name(row)):
-            asked_for = fold(name) in query.names or set(words(name)) <= set(query.terms)
-            worth[n] *= 10 if asked_for else 2
+            if name in query.compounds or name in query.names:
+                worth[n] *= 20
+            else:
+                worth[n] *= 6 if set(words(name)) <= set(query.terms) else 2
     return worth

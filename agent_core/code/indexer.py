@@ -14,7 +14,7 @@ from pathlib import Path
 from agent_core.code import schema
 from agent_core.code.chunks import cut
 from agent_core.code.errors import CodeError
-from agent_core.code.query import fold
+from agent_core.code.query import name_terms
 from agent_core.code.screen import Skip
 from agent_core.code.tree import Tree, batches, split_lines
 from agent_core.words import words
@@ -55,10 +55,10 @@ def _add_blob(db: sqlite3.Connection, blob: str, content: str | Skip) -> int | N
     blob_id = db.execute("INSERT INTO blobs (hash, skip) VALUES (?, ?)", [blob, skip]).lastrowid
     for start, end, names in cut(lines):
         chunk = db.execute("INSERT INTO chunks VALUES (NULL, ?, ?, ?)", [blob_id, start, end]).lastrowid
-        db.execute(
-            "INSERT INTO chunks_terms (rowid, body, names) VALUES (?, ?, ?)",
-            [chunk, " ".join(words("\n".join(lines[start - 1 : end]))), " ".join(map(fold, names))],
-        )
+        body = " ".join(words("\n".join(lines[start - 1 : end])))
+        db.execute("INSERT INTO chunks_terms (rowid, body) VALUES (?, ?)", [chunk, body])
+        defined = {(term, chunk) for name in names for term in name_terms(name)}
+        db.executemany("INSERT INTO names VALUES (?, ?)", defined)
     return blob_id
 
 
@@ -91,4 +91,4 @@ if __name__ == "__main__":
     try:
         asyncio.run(main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3]))
     except (CodeError, OSError, sqlite3.Error) as failure:
-        sys.exit(str(failure))
+        sys.exit(str(failure.__cause__ or failure))

@@ -21,27 +21,31 @@ async def run(
     lock: int | None = None,
 ) -> bytes:
     """A command's output. It shares `lock`, which so stays held if this process dies before it."""
-    child = await asyncio.create_subprocess_exec(
-        *command,
-        env=env,
-        stdin=PIPE,
-        stdout=PIPE,
-        stderr=PIPE,
-        pass_fds=() if lock is None else (lock,),
-        # Without a terminal nothing can prompt, and one signal reaches the child's own children.
-        start_new_session=True,
-    )
+    program = Path(command[0]).name
+    try:
+        child = await asyncio.create_subprocess_exec(
+            *command,
+            env=env,
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
+            pass_fds=() if lock is None else (lock,),
+            # Without a terminal nothing can prompt, and one signal reaches the child's own children.
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise CodeError(f"{program} could not start: {error.strerror}") from None
     try:
         async with asyncio.timeout(timeout):
             output, complaint = await child.communicate(stdin)
     except TimeoutError:
         await _kill(child)
-        raise CodeError(f"{Path(command[0]).name} did not finish within {timeout:g} s") from None
+        raise CodeError(f"{program} did not finish within {timeout:g} s") from None
     except asyncio.CancelledError:
         await _kill(child)
         raise
     if child.returncode:
-        raise CodeError(one_line(complaint) or f"{Path(command[0]).name} ended with {child.returncode}")
+        raise CodeError(one_line(complaint) or f"{program} ended with {child.returncode}")
     return output
 
 

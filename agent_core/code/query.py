@@ -10,6 +10,7 @@ _MAX_CHARACTERS = 4000
 _MAX_TERMS = 48
 _MAX_IDENTIFIERS = 12
 _IDENTIFIER = re.compile(r"\w+", re.ASCII)
+_INNER_UNDERSCORE = re.compile(r"(?<=[^_])_(?=[^_])")
 _FILLER_TEXT = """
     a about an and any are as at be been by can code could defined did do does explain find for from has
     have how i if implemented in into is it its me my of on or our please s should show tell than that
@@ -21,26 +22,23 @@ _FILLER_TEXT = """
 _FILLER = frozenset(_FILLER_TEXT.split())
 
 
-def fold(name: str) -> str:
-    """One term for a whole name, however it is spelt: round_half_even and roundHalfEven are one."""
-    return name.replace("_", "").lower()
+def name_terms(name: str) -> tuple[str, str]:
+    """Terms for a whole name: as it is spelt, and as round_half_even and roundHalfEven both are."""
+    return f"={name}", _INNER_UNDERSCORE.sub("", name).lower()
 
 
 @dataclass(frozen=True)
 class Query:
     terms: tuple[str, ...]
-    phrases: tuple[str, ...]  # the parts of each compound identifier, which should be found side by side
-    names: tuple[str, ...]  # whatever might be the name of a definition
+    names: tuple[str, ...]  # plain words as they were written, any of which may name a definition
+    compounds: dict[str, str]  # identifiers of several words, each with those words as a phrase
 
     @classmethod
     def parse(cls, text: str) -> Self:
         text = text[:_MAX_CHARACTERS]
         every = list(dict.fromkeys(words(text)))
         terms = ([term for term in every if term not in _FILLER] or every)[:_MAX_TERMS]
-        parts = {fold(name): words(name) for name in _IDENTIFIER.findall(text)}
-        compounds = [name for name in parts if len(parts[name]) > 1][:_MAX_IDENTIFIERS]
-        return cls(
-            terms=tuple(terms),
-            phrases=tuple(" ".join(parts[name]) for name in compounds),
-            names=(*compounds, *(name for name in parts if name in terms and name not in compounds)),
-        )
+        identifiers = {name: words(name) for name in _IDENTIFIER.findall(text)}
+        names = [name for name, parts in identifiers.items() if len(parts) == 1 and parts[0] in terms]
+        compounds = [(name, " ".join(parts)) for name, parts in identifiers.items() if len(parts) > 1]
+        return cls(tuple(terms), tuple(names[:_MAX_TERMS]), dict(compounds[:_MAX_IDENTIFIERS]))

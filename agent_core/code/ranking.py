@@ -1,4 +1,4 @@
-"""The ranked search within one index: a weighted sum of BM25 signals.
+"""The ranked search within one index: a weighted sum of signals from text, definitions and paths.
 
 FTS5 judges a term's rarity within one table, and gives a term in half its rows no weight at all. So each
 term is scored alone and rescaled by its rarity in all the repositories searched. That makes scores
@@ -9,39 +9,46 @@ import json
 import math
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
 from agent_core.code.paths import prominence
-from agent_core.code.query import Query
+from agent_core.code.query import Query, name_terms
 
-_PHRASE_WEIGHT = 1.0
-_NAME_WEIGHT = 0.25  # a plain word may name a definition by chance; a compound identifier hardly can
-_COMPOUND_NAME_WEIGHT = 2.0
-_PATH_WEIGHT = 0.6
+_NAME_WEIGHT = 1.5
+_PATH_WEIGHT = 0.8
 _REPEAT_WEIGHT = 0.85  # for each better chunk of the same file, so that one file cannot fill the list
 _CANDIDATES = 400
 _PATH_CANDIDATES = 50
 
-_SCORES = """
-    WITH each_term AS MATERIALIZED (
-        SELECT {table}.rowid AS id, -rank * asked.value AS score
-        FROM json_each(?) AS asked CROSS JOIN {table} WHERE {table} MATCH asked.key)
-    SELECT id, sum(score) AS total FROM each_term GROUP BY id ORDER BY total DESC, id
-"""
-_PLACES = """
-    SELECT path_id, path, start_line, end_line FROM {tables} CROSS JOIN paths ON paths.id = path_id
-    WHERE commit_id = ? AND {condition}
-"""
-_OF_CHUNK = _PLACES.format(tables="chunks CROSS JOIN files USING (blob_id)", condition="chunks.id = ?")
-_TOP_OF_PATH = _PLACES.format(
-    tables="files INDEXED BY files_by_path CROSS JOIN chunks USING (blob_id)",
-    condition="path_id = ? AND start_line = 1",
-)
 
-# For each table and FTS5 expression, the rows that match it. The empty expression counts them all.
-Counts = Counter[tuple[str, str]]
+class _Signal(NamedTuple):
+    population: str  # the table whose rows it scores
+    table: str
+    condition: str  # that a row has a term
+    row: str
+    bm25: bool
+
+
+_TEXT = _Signal("chunks", "chunks_terms", "chunks_terms MATCH", "chunks_terms.rowid", bm25=True)
+_NAME = _Signal("chunks", "names", "term =", "chunk_id", bm25=False)
+_PATH = _Signal("paths", "paths_terms", "paths_terms MATCH", "paths_terms.rowid", bm25=True)
+
+_OF_CHUNK = """
+    SELECT path_id, path, start_line, end_line
+    FROM chunks CROSS JOIN files USING (blob_id) CROSS JOIN paths ON paths.id = path_id
+    WHERE commit_id = ? AND chunks.id = ?
+"""
+_TOP_OF_PATH = """
+    SELECT path_id, path, start_line, end_line
+    FROM files INDEXED BY files_by_path CROSS JOIN chunks USING (blob_id) CROSS JOIN paths ON paths.id = path_id
+    WHERE commit_id = ? AND path_id = ? AND start_line = 1
+"""
+
+# For each signal and term, the rows that have it. The term "" counts every row.
+Counts = Counter[tuple[_Signal, str]]
+_Place = tuple[int, str, int, int]
 
 
 class Ranked(NamedTuple):
@@ -51,25 +58,27 @@ class Ranked(NamedTuple):
     end_line: int
 
 
-def _signals(query: Query) -> dict[str, dict[str, float]]:
-    """For each table, the weight of each expression. A term holds no quote, so quoting it is safe."""
-    compounds = query.names[: len(query.phrases)]
+def _weights(query: Query) -> dict[_Signal, dict[str, float]]:
+    # A term holds no quote, so within quotes it is never FTS5 syntax.
+    phrases = [f'"{text}"' for text in (*query.terms, *query.compounds.values())]
+    # The longer a question, the likelier that a plain word in it names a definition only by chance.
+    # A compound's definition must outweigh what a caller scores for each of its words.
+    names = {name: 1 / len(query.terms) for name in query.names}
+    names |= {name: len(phrase.split()) for name, phrase in query.compounds.items()}
     return {
-        "chunks": {f'body:"{term}"': 1.0 for term in query.terms}
-        | {f'body:"{phrase}"': _PHRASE_WEIGHT for phrase in query.phrases}
-        | {f'names:"{name}"': _NAME_WEIGHT for name in query.names}
-        | {f'names:"{name}"': _COMPOUND_NAME_WEIGHT for name in compounds},
-        "paths": {f'"{text}"': _PATH_WEIGHT for text in (*query.terms, *query.phrases)},
+        _TEXT: dict.fromkeys(phrases, 1.0),
+        _NAME: {term: _NAME_WEIGHT * weight for name, weight in names.items() for term in name_terms(name)},
+        _PATH: dict.fromkeys(phrases, _PATH_WEIGHT),
     }
 
 
 def count(db: sqlite3.Connection, _commit_id: int, *, query: Query) -> Counts:
     counts = Counts()
-    for table, expressions in _signals(query).items():
-        [counts[table, ""]] = db.execute(f"SELECT count(*) FROM {table}").fetchone()
-        matching = f"SELECT count(*) FROM {table}_terms WHERE {table}_terms MATCH ?"
-        for expression in expressions:
-            [counts[table, expression]] = db.execute(matching, [expression]).fetchone()
+    for signal, terms in _weights(query).items():
+        [counts[signal, ""]] = db.execute(f"SELECT count(*) FROM {signal.population}").fetchone()
+        having = f"SELECT count(*) FROM {signal.table} WHERE {signal.condition} ?"
+        for term in terms:
+            [counts[signal, term]] = db.execute(having, [term]).fetchone()
     return counts
 
 
@@ -77,35 +86,45 @@ def rank(db: sqlite3.Connection, commit_id: int, *, query: Query, elsewhere: Cou
     """The commit's best chunks, best first. `elsewhere` has the counts of the other repositories."""
     here = count(db, commit_id, query=query)
     everywhere = here + elsewhere
-
-    def scores(table: str) -> Iterator[tuple[int, float]]:
-        weights = {
-            expression: weight
-            * _rarity(everywhere[table, expression], everywhere[table, ""])
-            / _fts5_rarity(here[table, expression], here[table, ""])
-            for expression, weight in _signals(query)[table].items()
-            if here[table, expression]
+    factors = {
+        signal: {
+            term: weight
+            * _rarity(everywhere[signal, term], everywhere[signal, ""])
+            / (_fts5_rarity(here[signal, term], here[signal, ""]) if signal.bm25 else 1)
+            for term, weight in terms.items()
+            if here[signal, term]
         }
-        return db.execute(_SCORES.format(table=f"{table}_terms"), [json.dumps(weights, ensure_ascii=False)])
+        for signal, terms in _weights(query).items()
+    }
 
-    def places(
-        sql: str, ids: Iterator[tuple[int, float]]
-    ) -> Iterator[tuple[tuple[int, str, int, int], float]]:
-        return ((place, score) for key, score in ids for place in db.execute(sql, [commit_id, key]))
+    def places(sql: str, scores: Iterable[tuple[int, float]]) -> Iterator[tuple[_Place, float]]:
+        return ((place, score) for row, score in scores for place in db.execute(sql, [commit_id, row]))
 
-    by_path = dict(scores("paths"))
+    by_path = dict(_totals(db, {_PATH: factors.pop(_PATH)}))
     # A file that matches by its path alone is offered from its top.
     by_text = dict(islice(places(_TOP_OF_PATH, ((path_id, 0.0) for path_id in by_path)), _PATH_CANDIDATES))
-    by_text |= islice(places(_OF_CHUNK, scores("chunks")), _CANDIDATES)
+    by_text |= islice(places(_OF_CHUNK, _totals(db, factors)), _CANDIDATES)
     return _spread(
-        [
-            Ranked((score + by_path.get(path_id, 0)) * prominence(path), path, start, end)
-            for (path_id, path, start, end), score in by_text.items()
-        ]
+        Ranked((score + by_path.get(path_id, 0)) * prominence(path), path, start, end)
+        for (path_id, path, start, end), score in by_text.items()
     )
 
 
-def _spread(chunks: list[Ranked]) -> list[Ranked]:
+def _totals(db: sqlite3.Connection, factors: dict[_Signal, dict[str, float]]) -> Iterable[tuple[int, float]]:
+    """Each row's score over these signals, best first."""
+    each_term = " UNION ALL ".join(
+        f"SELECT {signal.row} AS id, {'-rank' if signal.bm25 else '1'} * asked.value AS score "
+        f"FROM json_each(?) AS asked CROSS JOIN {signal.table} WHERE {signal.condition} asked.key"
+        for signal in factors
+    )
+    return db.execute(
+        f"WITH each_term AS MATERIALIZED ({each_term}) "
+        "SELECT id, sum(score) AS total FROM each_term GROUP BY id ORDER BY total DESC, id",
+        [json.dumps(terms, ensure_ascii=False) for terms in factors.values()],
+    )
+
+
+def _spread(chunks: Iterable[Ranked]) -> list[Ranked]:
     seen: Counter[str] = Counter()
     spread = []
     for chunk in sorted(chunks, reverse=True):
@@ -114,11 +133,11 @@ def _spread(chunks: list[Ranked]) -> list[Ranked]:
     return sorted(spread, reverse=True)
 
 
-def _rarity(matching: int, rows: int) -> float:
-    return math.log(1 + (rows - matching + 0.5) / (matching + 0.5))
+def _rarity(having: int, rows: int) -> float:
+    return math.log(1 + (rows - having + 0.5) / (having + 0.5))
 
 
-def _fts5_rarity(matching: int, rows: int) -> float:
+def _fts5_rarity(having: int, rows: int) -> float:
     """The factor that FTS5's own bm25() has applied."""
-    rarity = math.log(max(rows - matching + 0.5, 0.5) / (matching + 0.5))
+    rarity = math.log(max(rows - having + 0.5, 0.5) / (having + 0.5))
     return rarity if rarity > 0 else 1e-6

@@ -20,10 +20,15 @@ CREATE TABLE files (commit_id INTEGER, blob_id INTEGER, path_id INTEGER,
 CREATE INDEX files_by_path ON files (commit_id, path_id);
 CREATE TABLE chunks (id INTEGER PRIMARY KEY, blob_id INTEGER, start_line INTEGER, end_line INTEGER);
 CREATE INDEX chunks_by_blob ON chunks (blob_id);
-CREATE VIRTUAL TABLE chunks_terms USING fts5(body, names, tokenize = 'porter unicode61');
+CREATE TABLE names (term TEXT, chunk_id INTEGER, PRIMARY KEY (term, chunk_id)) WITHOUT ROWID;
+CREATE INDEX names_by_chunk ON names (chunk_id);
+CREATE VIRTUAL TABLE chunks_terms USING fts5(body, tokenize = 'porter unicode61');
 CREATE VIRTUAL TABLE paths_terms USING fts5(body, tokenize = 'porter unicode61');
 CREATE TRIGGER blob_gone AFTER DELETE ON blobs BEGIN DELETE FROM chunks WHERE blob_id = old.id; END;
-CREATE TRIGGER chunk_gone AFTER DELETE ON chunks BEGIN DELETE FROM chunks_terms WHERE rowid = old.id; END;
+CREATE TRIGGER chunk_gone AFTER DELETE ON chunks BEGIN
+    DELETE FROM chunks_terms WHERE rowid = old.id;
+    DELETE FROM names WHERE chunk_id = old.id;
+END;
 CREATE TRIGGER path_gone AFTER DELETE ON paths BEGIN DELETE FROM paths_terms WHERE rowid = old.id; END;
 PRAGMA user_version = 1;
 COMMIT;

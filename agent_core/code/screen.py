@@ -20,7 +20,9 @@ class Skip(Enum):
 
 
 _ENV_FILE = re.compile(r"(^|/)\.env(rc)?([._~-][^/]*)?$|\.env(\.[^/.]+)?$|(^|/)\.envs?/")
-_ENV_TEMPLATE = re.compile(r"[._-](example|sample|template|tmpl|dist)(\.env)?$")
+_TEMPLATE = re.compile(
+    r"[._-](example|sample|template|tmpl|dist)$|(^|[/._-])(example|sample)\.(env|json|ya?ml|toml)$"
+)
 # "vite.env.ts" reads the environment, and is not one.
 _ENV_READER = re.compile(r"[^/]\.env\.([cm]?[jt]sx?|py|go|rb|php|md)$")
 _SECRET_FILE = re.compile(
@@ -70,7 +72,7 @@ def screen_entry(path: str, mode: bytes, size: int) -> Skip | None:
 
 
 def _is_secret(name: str) -> bool:
-    if _ENV_TEMPLATE.search(name) or _ENV_READER.search(name) or ".example." in name:
+    if _TEMPLATE.search(name) or _ENV_READER.search(name):
         return False
     return bool(_ENV_FILE.search(name) or _SECRET_FILE.search(name))
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import os
 import re
 import shutil
 from pathlib import Path
@@ -36,7 +37,7 @@ class Source:
 
     async def head(self) -> str:
         """The commit to serve, as known without a network. It is "" if the repository is empty."""
-        commit = await git(self.git_dir, "rev-parse", "--revs-only", "HEAD^{commit}", "--")
+        commit = await git(self.git_dir, "rev-parse", "--revs-only", "HEAD^{commit}")
         if not commit and await git(self.git_dir, "for-each-ref", "--count=1", "refs/heads"):
             raise CodeError("its HEAD names a branch that has no commit")
         return commit.decode().strip()
@@ -108,8 +109,9 @@ class Remote(Source):
 
 def parse_source(text: str, cache_dir: Path) -> Source:
     text = text.strip()
-    # Whatever precedes an @ may be a credential, however malformed the rest is.
-    shown = re.sub(r"(?s)(^\w+://|^).*@", r"\1***@", text).partition("?")[0]
+    # In a malformed source, a credential may be anything before an @, after a ?, or in place of a port.
+    shown = re.sub(r"(?s)^(\w+://)?.*@", r"\1***@", text)
+    shown = re.sub(r"(?s)(\?|:(?!/)).*", r"\1***", shown)
     if not text or not text.isprintable():
         raise CodeError(f"{shown!r} is neither a folder nor a URL")
     if "://" in text:
@@ -120,9 +122,9 @@ def parse_source(text: str, cache_dir: Path) -> Source:
                 f"{shown} is not a usable git URL: write https://USER:TOKEN@HOST/PATH with the "
                 "token percent-encoded, or an ssh, git or file URL without a password"
             ) from None
-    folder = Path(text).expanduser()
-    if folder.is_dir():
-        top, git_dir = repository_around(folder)
+    # Unlike their Path twins, these two raise nothing for an unknown user or an overlong name.
+    if os.path.isdir(folder := os.path.expanduser(text)):  # noqa: PTH111, PTH112
+        top, git_dir = repository_around(Path(folder))
         return Source(str(top), git_dir, cache_dir)
     if _SSH_SHORTHAND.fullmatch(text):
         return Remote(text, cache_dir)

@@ -8,6 +8,8 @@ from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple, Self
 
+import structlog
+
 from agent_core.code.errors import CodeError
 from agent_core.code.git import git
 from agent_core.code.screen import Skip, screen_content, screen_entry
@@ -16,6 +18,7 @@ _BATCH_BYTES = 4 * 2**20
 _BATCH_FILES = 2000
 _READS_AT_ONCE = 8
 _CONTROL = re.compile(rb"[\x00-\x1f]")
+log = structlog.get_logger()
 
 
 class File(NamedTuple):
@@ -44,7 +47,8 @@ class Tree:
             try:
                 output = await git(self.git_dir, "cat-file", "--batch", "--buffer", stdin=wanted.encode())
             except CodeError as error:
-                # Git's own words name folders of this machine, which are not for a chat.
+                # Git's own words name folders of this machine, which are for the log and not for a chat.
+                log.warning("read failed", commit=self.commit, reason=str(error))
                 raise CodeError("The repository cannot be read just now. Try again later.") from error
             return await asyncio.to_thread(_parse_contents, batch, BytesIO(output))
 

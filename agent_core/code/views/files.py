@@ -97,6 +97,7 @@ def structure(
         rows += _rows(snapshot.label(pin.name, ""), files, levels)
     if not listed and path.strip("./"):
         raise CodeError(f"{path!r} is not a folder that holds tracked files.")
+    rows.sort(key=lambda row: row.partition(": ")[0].count("/"))  # so that a cut spares the top of the tree
     page = fit(rows[offset:])
     if (rest := len(rows) - offset - len(page)) > 0:
         page.append(f"[{rest} more lines: repeat with offset={offset + len(page)}, or list a subfolder.]")
