@@ -79,7 +79,10 @@ class Index:
             raise _NotIndexedError
         # A connection for each read: it costs little, and always sees the file that is there now.
         with closing(sqlite3.connect(f"{self._file.as_uri()}?mode=rw", uri=True)) as db:
-            db.execute("BEGIN")  # one view throughout, whatever the indexer commits meanwhile
-            if not schema.has_tables(db) or not (commit_id := schema.find_commit(db, commit)):
-                raise _NotIndexedError
-            return reading(db, commit_id)
+            try:
+                db.execute("BEGIN")  # one view throughout, whatever the indexer commits meanwhile
+                if not schema.has_tables(db) or not (commit_id := schema.find_commit(db, commit)):
+                    raise _NotIndexedError
+                return reading(db, commit_id)
+            except UnicodeDecodeError as error:  # SQLite's complaint quotes the damaged bytes
+                raise sqlite3.DatabaseError("malformed database") from error

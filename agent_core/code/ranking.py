@@ -42,7 +42,8 @@ _OF_CHUNK = """
 """
 _TOP_OF_PATH = """
     SELECT path_id, path, start_line, end_line
-    FROM files INDEXED BY files_by_path CROSS JOIN chunks USING (blob_id) CROSS JOIN paths ON paths.id = path_id
+    FROM files INDEXED BY files_by_path CROSS JOIN chunks USING (blob_id)
+    CROSS JOIN paths ON paths.id = path_id
     WHERE commit_id = ? AND path_id = ? AND start_line = 1
 """
 

@@ -96,17 +96,19 @@ async def test_an_interrupted_build_lists_no_commit_and_goes_on_where_it_was(sho
     assert rows(file, "SELECT count(*) FROM chunks") == [(2,)]
 
 
-@pytest.mark.parametrize("damage", ["not a database", "cut short", "terms zeroed"])
+@pytest.mark.parametrize("damage", ["garbled", "cut short", "terms lost"])
 async def test_a_damaged_index_is_rebuilt_once(damage, shop, cache):
     async with Codebase([str(shop)], cache) as codebase:
         snapshot = await codebase.snapshot()
         assert await found(snapshot, "apple")
     [file] = cache.glob(f"*/{schema.FILE_NAME}")
-    if damage == "terms zeroed":
+    if damage == "terms lost":
         with closing(sqlite3.connect(file)) as db, db:
             db.execute("DELETE FROM chunks_terms_data WHERE id > 10")
+    elif damage == "cut short":
+        file.write_bytes(file.read_bytes()[:6000])
     else:
-        file.write_bytes(file.read_bytes()[:6000] if damage == "cut short" else b"rubbish" * 999)
+        file.write_bytes(file.read_bytes().replace(b"CREATE TABLE blobs", b"CREATE T\xff\xfeLE blobs"))
     with capture_logs() as logs:
         answers = await asyncio.gather(*(found(snapshot, "apple") for _ in range(3)))
     assert answers == [[("fruit.txt", "apple")]] * 3
