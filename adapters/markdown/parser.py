@@ -9,6 +9,7 @@ from markdown_it.tree import SyntaxTreeNode
 
 _MAX_DEPTH = 16
 """Markup nested deeper than this stays text, so a renderer may recurse freely."""
+_MAX_PADDING = 256
 
 
 def parse(markdown: str) -> SyntaxTreeNode:
@@ -23,9 +24,11 @@ def _deep_block(state: StateBlock, start: int, end: int, silent: bool) -> bool:
 
 def _whole_table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     """A row's surplus cells, often from a `|` in code, join its last cell instead of vanishing."""
+    found = table(state, start, end, True)
+    if silent or not found:
+        return found
     first = len(state.tokens)
-    if not table(state, start, end, silent):
-        return False
+    table(state, start, _table_end(state, start, end), False)
     rows: dict[int, list[Token]] = {}
     for token in state.tokens[first:]:
         if token.type == "inline" and token.map:
@@ -37,6 +40,16 @@ def _whole_table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
         if len(cells) > len(kept):
             kept[-1].content = "|".join(cells[len(kept) - 1 :]).strip()
     return True
+
+
+def _table_end(state: StateBlock, start: int, end: int) -> int:
+    """Short rows are padded with cells, so a wide header over them could cost seconds. The rest is prose."""
+    borders, padding = getLine(state, start + 1).count("|"), 0
+    for line in range(start + 2, end):
+        padding += max(0, borders - getLine(state, line).count("|"))
+        if state.isEmpty(line) or padding > _MAX_PADDING:
+            return line
+    return end
 
 
 def _flatten_deep_spans(state: StateCore) -> None:

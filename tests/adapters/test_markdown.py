@@ -55,6 +55,11 @@ def test_a_row_keeps_its_surplus_cells():
     assert cells("| name | type |\n|--|--|\n| x | `int | None` |")[1] == ["x", "`int | None`"]
 
 
+def test_short_rows_under_a_wide_header_do_not_multiply_into_cells():
+    markdown = "|a" * 250 + "\n" + "|-" * 250 + "\n" + "x\n" * 250
+    assert len(nodes(markdown, "td")) < 500 and shown(markdown).count("x") == 250
+
+
 def test_markdown_that_fits_is_untouched_and_measured_once():
     asked = []
     assert split("*  odd\r\n\n\n", lambda piece: not asked.append(piece)) == ["*  odd\r\n\n\n"]
@@ -151,8 +156,11 @@ def test_every_piece_fits_and_every_letter_is_still_shown_in_order(markdown, lim
 
     pieces = split(markdown, fits)
     assert all(map(fits, pieces)) and pieces == split(markdown, fits)
-    remaining = iter("".join(map(shown, pieces)))
-    assert all(letter in remaining for letter in markdown if letter in LETTERS)
+    text = "".join(map(shown, pieces))
+    assert all(text.count(letter) >= markdown.count(letter) for letter in LETTERS)
+    if not nodes(markdown, "table"):  # A header moves when it becomes its cells' labels.
+        remaining = iter(text)
+        assert all(letter in remaining for letter in markdown if letter in LETTERS)
 
 
 @given(st.text(LETTERS + " \n", min_size=50, max_size=400), st.integers(20, 80))
