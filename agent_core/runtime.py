@@ -66,6 +66,8 @@ class AgentRuntime:
             return failed(error.failure, str(error))
         except CodeError as error:
             return failed(Failure.CODE, str(error))
+        if not answer.strip():
+            return failed(Failure.EMPTY, "the agent gave no answer")
         result = AgentResult(answer, usage=run.usage, rounds=run.rounds)
         if not (verdict := agent.policies.validate_after(result)):
             return failed(Failure.REFUSED, verdict.reason)

@@ -4,8 +4,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic import TypeAdapter
+from pydantic_core import to_json
 
 MAX_PAYLOAD_BYTES = 64_000
+INTERRUPTED = "Interrupted: the outcome is unknown."
 REMOVED = "[Removed to save room. Call the tool again if you need this.]"
 
 
@@ -57,8 +59,7 @@ class Turn:
         old = {id(call) for call in self.calls[:count]}
 
         def thinned(call: ToolCall) -> ToolCall:
-            worth_removing = id(call) in old and len(call.result or "") > len(REMOVED)
-            return replace(call, result=REMOVED) if worth_removing else call
+            return replace(call, result=REMOVED) if id(call) in old and _saving(call) else call
 
         return Turn(self.question, [replace(each, calls=[*map(thinned, each.calls)]) for each in self.rounds])
 
@@ -83,7 +84,7 @@ def pack(turn: Turn, *, with_reasoning: bool = True) -> str:
     if excess <= 0:
         return payload.decode()
     for count, call in enumerate(kept.calls, 1):
-        excess -= max(0, len((call.result or "").encode()) - len(REMOVED))
+        excess -= _saving(call)
         if excess <= 0:
             return _dump(kept.without_results(count)).decode()
     return _dump(kept.brief()).decode()
@@ -92,6 +93,11 @@ def pack(turn: Turn, *, with_reasoning: bool = True) -> str:
 def unpack(payload: str) -> Turn:
     """Raises `ValueError` for anything that `pack` did not write."""
     return _TURN.validate_json(payload)
+
+
+def _saving(call: ToolCall) -> int:
+    """The bytes saved by putting the notice in place of its result."""
+    return max(0, len(to_json(call.result)) - len(to_json(REMOVED)))
 
 
 def _dump(turn: Turn) -> bytes:

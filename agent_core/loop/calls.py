@@ -11,11 +11,11 @@ import structlog
 from agent_core.code import CodeError
 from agent_core.events import Emit, ToolFinished, ToolStarted
 from agent_core.loop.state import LoopState
-from agent_core.policies import PolicyEngine
+from agent_core.policies import PolicyEngine, ToolUse
 from agent_core.slots import Authority, AuthoritySet, Slot
 from agent_core.slots.tool_policy import object_to_call, offer_tools
-from agent_core.tools import Tool, ToolContext, ToolError
-from agent_core.transcript import ToolCall, encodable
+from agent_core.tools.base import Tool, ToolContext, ToolError, named_paths
+from agent_core.transcript import INTERRUPTED, ToolCall, encodable
 
 log = structlog.get_logger()
 
@@ -57,8 +57,10 @@ class Dispatcher:
     ) -> None:
         started = False
         try:
-            tool, arguments = self._admit(call, tools, state)
+            tool, arguments = self._admit(call, tools, context, state)
             started = True
+            if tool.authority is not Authority.READ_ONLY:
+                call.result = INTERRUPTED  # so that a resumed loop never does it twice
             self.emit(ToolStarted(call.name, call.arguments))
             call.result = _fitted(await tool.function(context, **arguments))
             call.ok = True
@@ -71,7 +73,9 @@ class Dispatcher:
         if started:
             self.emit(ToolFinished(call.name, call.ok))
 
-    def _admit(self, call: ToolCall, tools: dict[str, Tool], state: LoopState) -> tuple[Tool, dict[str, Any]]:
+    def _admit(
+        self, call: ToolCall, tools: dict[str, Tool], context: ToolContext, state: LoopState
+    ) -> tuple[Tool, dict[str, Any]]:
         tool = tools.get(call.name)
         if tool is None:
             raise ToolError(f"There is no tool {call.name} here. Choose from: {', '.join(tools)}.")
@@ -81,12 +85,20 @@ class Dispatcher:
         objection = object_to_call(self.slot, self.ceiling, tool, arguments, _repeats(call, state))
         if objection is not None:
             raise ToolError(f"Refused: {objection}.")
-        verdict = self.policies.validate_tool_call(tool, arguments)
+        verdict = self.policies.validate_tool_call(ToolUse(tool, arguments, _reach(tool, arguments, context)))
         if not verdict.allowed:
             raise ToolError(f"Refused: {verdict.reason}.")
         if tool.authority in NEEDS_APPROVAL:
             raise ToolError("Refused: this tool needs a person's approval, which cannot be asked for here.")
         return tool, arguments
+
+
+def _reach(tool: Tool, arguments: dict[str, Any], context: ToolContext) -> tuple[str, ...]:
+    """Each place that the call may touch. One that names none, such as a search, reaches them all."""
+    if not tool.uses_files:
+        return ()
+    named = named_paths(arguments) or ["."]
+    return tuple(inner or "." for path in named for _, inner in context.code.resolve(path))
 
 
 def _repeats(call: ToolCall, state: LoopState) -> int:

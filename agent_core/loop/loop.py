@@ -41,7 +41,7 @@ class Loop:
     async def run(self, state: LoopState) -> str:
         """The answer. Raises `ModelError`."""
         rounds, emit = state.turn.rounds, self.dispatcher.emit
-        if rounds:  # resumed
+        if any(call.result is None for call in state.turn.calls):  # resumed
             await self._finish_round(state, self.dispatcher.offer(state))
         while True:
             progress = Progress(len(rounds), sum(map(_tokens, rounds)), self.elapsed())
@@ -58,8 +58,6 @@ class Loop:
                 emit(TextDiscarded())
 
     async def _gather_context(self, state: LoopState, verdict: Verdict) -> None:
-        if state.turn.rounds:
-            self.window.fit(state)  # so that the capabilities know whether results will be removed
         notes = []
         for capability in self.capabilities:
             await capability.before_step(self.context, state)

@@ -1,6 +1,8 @@
 """One streamed call to one model, with what that model needs and nothing that it rejects."""
 
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import structlog
@@ -33,6 +35,8 @@ log = structlog.get_logger()
 REASONING_TOKENS = 8192
 # For a server that ignores the cap. No tokenizer comes near this many characters to a token.
 CHARACTERS_PER_TOKEN = 32
+
+_ASKS_FOR_IT = re.compile("missing|must be|required", re.IGNORECASE)
 
 # The first match decides.
 _CAUSES: tuple[tuple[type[Exception], type[ModelError], str], ...] = (
@@ -105,8 +109,7 @@ class Endpoint:
                     case PartStartEvent(part=TextPart(content=text)):
                         visible.add(text)
                 if len(visible.text) > (request.max_tokens + REASONING_TOKENS) * CHARACTERS_PER_TOKEN:
-                    stream.finish_reason = "length"
-                    break
+                    return replace(stream.get(), finish_reason="length", state="complete")
             return stream.get()
 
     def _settings(self, request: Request) -> ModelSettings:
@@ -121,7 +124,6 @@ class Endpoint:
 
     def _read(self, response: ModelResponse, request: Request, visible: VisibleText, emit: Emit) -> Round:
         emit(TokensUsed(self.name, Usage(response.usage.input_tokens, response.usage.output_tokens)))
-        self._reasons_untagged |= visible.had_reasoning
         self._reasons |= (
             visible.had_reasoning
             or bool(response.usage.details.get("reasoning_tokens"))
@@ -129,9 +131,13 @@ class Endpoint:
         )
         if response.finish_reason == "content_filter":
             raise ModelError("the model's provider declined to answer", Failure.REFUSED)
-        if response.finish_reason == "error" or response.state == "suspended":
+        finish = response.finish_reason or (response.provider_details or {}).get("finish_reason")
+        if finish in (None, "error") or response.state != "complete":
             raise PassingError("the model's reply broke off")
-        reply = to_round(response, visible.text, self.name)
+        # Held text that the cap has cut is reasoning that never reached its tag.
+        text = "" if visible.held and finish == "length" else visible.text
+        self._reasons_untagged = visible.had_reasoning or (visible.held and not text)
+        reply = to_round(response, text, self.name)
         if not request.tools:
             reply.calls, reply.native = [], ""
         if not reply.text and not reply.calls:
@@ -157,7 +163,7 @@ class Endpoint:
         """Whether the rejection names something that the next request will do differently."""
         if "temperature" in rejection:
             self._takes_temperature = False
-        elif "reasoning_content" in rejection and self._speaks_chat:
+        elif self._speaks_chat and "reasoning_content" in rejection and _ASKS_FOR_IT.search(rejection):
             self._required_field = "reasoning_content"
         else:
             return False

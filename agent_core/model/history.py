@@ -17,9 +17,7 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
-from agent_core.transcript import Round, ToolCall, Turn
-
-INTERRUPTED = "Interrupted: the outcome is unknown."
+from agent_core.transcript import INTERRUPTED, Round, ToolCall, Turn
 
 
 @dataclass(frozen=True)

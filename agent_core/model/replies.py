@@ -26,14 +26,14 @@ class VisibleText:
     """Passes streamed text on, less reasoning that ends in a `</think>` which nothing opened.
 
     Some chat templates put the opening tag in the prompt. Such reasoning looks like an answer until it
-    ends, so for a model that is known to do this, `hold` shows nothing before the tag.
+    ends, so for a model whose last reply did this, `hold` shows nothing before the tag.
     """
 
     def __init__(self, emit: Emit, *, hold: bool) -> None:
         self.text = ""
         self.had_reasoning = False
         self._emit = emit
-        self._hold = hold
+        self.held = hold
         self._shown = False
 
     def add(self, delta: str) -> None:
@@ -44,9 +44,9 @@ class VisibleText:
         # Inside backticks, or after its opening tag, it is something that the answer talks about.
         if end >= 0 and self.text.count("`", 0, end) % 2 == 0 and "<think>" not in self.text[:end]:
             self.discard()
-            self.had_reasoning, self._hold = True, False
+            self.had_reasoning, self.held = True, False
             self.text = delta = self.text[end + len(_END_OF_THOUGHT) :].lstrip()
-        if delta and not self._hold:
+        if delta and not self.held:
             self._shown = True
             self._emit(TextDelta(delta))
 

@@ -33,6 +33,15 @@ class Progress:
 
 
 @dataclass(frozen=True)
+class ToolUse:
+    """A call whose arguments are valid."""
+
+    tool: "Tool"
+    arguments: Mapping[str, Any]
+    paths: tuple[str, ...]  # all that it may touch, from a repository's root. "." is the whole tree
+
+
+@dataclass(frozen=True)
 class LoopConfig:
     """The limits that the runtime itself applies. They start wide, and policies narrow them."""
 
@@ -56,7 +65,7 @@ class Policy:
         """Asked before each round. A refusal makes it the last, without tools."""
         return ALLOW
 
-    def validate_tool_call(self, tool: "Tool", arguments: Mapping[str, Any]) -> Verdict:
+    def validate_tool_call(self, use: ToolUse) -> Verdict:
         """A refusal returns to the model as the call's result."""
         return ALLOW
 

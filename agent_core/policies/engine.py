@@ -1,15 +1,14 @@
 """Several policies as one."""
 
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from agent_core.policies.base import ALLOW, LoopConfig, Policy, Progress, Verdict
+from agent_core.policies.base import ALLOW, LoopConfig, Policy, Progress, ToolUse, Verdict
 from agent_core.policies.budget import BudgetPolicy
 
 if TYPE_CHECKING:
     from agent_core.message import AgentMessage
     from agent_core.result import AgentResult
-    from agent_core.tools import Tool
 
 
 class PolicyEngine:
@@ -35,8 +34,8 @@ class PolicyEngine:
     def validate_during(self, progress: Progress) -> Verdict:
         return _first_refusal(policy.validate_during(progress) for policy in self.policies)
 
-    def validate_tool_call(self, tool: "Tool", arguments: Mapping[str, Any]) -> Verdict:
-        return _first_refusal(policy.validate_tool_call(tool, arguments) for policy in self.policies)
+    def validate_tool_call(self, use: ToolUse) -> Verdict:
+        return _first_refusal(policy.validate_tool_call(use) for policy in self.policies)
 
     def validate_after(self, result: "AgentResult") -> Verdict:
         return _first_refusal(policy.validate_after(result) for policy in self.policies)

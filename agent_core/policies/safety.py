@@ -1,13 +1,12 @@
 """Who may ask, and which files the tools may touch."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
 from agent_core.message import AgentMessage
-from agent_core.policies.base import ALLOW, Policy, Verdict
-from agent_core.tools.base import Tool, named_paths
+from agent_core.policies.base import ALLOW, Policy, ToolUse, Verdict
 
 
 @dataclass(frozen=True)
@@ -27,17 +26,11 @@ class SafetyPolicy(Policy):
             return ALLOW
         return Verdict(False, "the sender is not on the allowlist")
 
-    def validate_tool_call(self, tool: Tool, arguments: Mapping[str, Any]) -> Verdict:
-        if self.file_scope is None or not tool.uses_files:
+    def validate_tool_call(self, use: ToolUse) -> Verdict:
+        scope = self.file_scope
+        if scope is None or all(any(map(PurePosixPath(path).is_relative_to, scope)) for path in use.paths):
             return ALLOW
-        # A call that names no path, such as a search of everything, reaches the whole tree.
-        if all(self._in_scope(PurePosixPath(path)) for path in named_paths(arguments) or ["."]):
-            return ALLOW
-        return Verdict(False, f"a call must name a `path` within: {', '.join(self.file_scope) or 'nothing'}")
-
-    def _in_scope(self, path: PurePosixPath) -> bool:
-        plain = ".." not in str(path) and "\\" not in str(path)
-        return plain and any(path.is_relative_to(scope) for scope in self.file_scope or ())
+        return Verdict(False, f"a call must name a `path` within: {', '.join(scope) or 'nothing'}")
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"file_scope": None if self.file_scope is None else [*self.file_scope]}

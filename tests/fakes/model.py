@@ -111,13 +111,15 @@ class FakeModel(FakeServer):
         if marker is None:
             return "OK"
         steps = self._scripts[marker]
-        turn = self._turns.setdefault((marker, index), {"step": 0, "failed": False})
+        question = model_wire.user_text(body["messages"][index])
+        turn = self._turns.setdefault((marker, index, question), {"step": 0, "failed": False})
         if len(body["messages"]) == index + 1 and not turn["failed"]:
             turn["step"] = 0
         step = steps[min(turn["step"], len(steps) - 1)]
         turn["step"] += 1
         step = step(body) if callable(step) else step
         last = step.then if isinstance(step, Hold) else step
+        # After either of these, the same request may come again, and is then no new turn.
         turn["failed"] = isinstance(last, Fail | Stream)
         return step
 
@@ -160,7 +162,12 @@ class FakeModel(FakeServer):
 
 
 def _refuse(fail):
-    error = {"type": fail.code, "code": fail.code, "message": fail.message, "details": {"error_code": fail.code}}
+    error = {
+        "type": fail.code,
+        "code": fail.code,
+        "message": fail.message,
+        "details": {"error_code": fail.code},
+    }
     return web.Response(
         status=fail.status,
         headers=fail.headers,
