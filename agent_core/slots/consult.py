@@ -38,7 +38,7 @@ def consult(
     shape: type[D],
     needs: Authority = Authority.READ_ONLY,
 ) -> D | None:
-    """The slot's decision, or None if it is malformed or does not admit the authority that it `needs`."""
+    """The decision, or None if it is malformed or does not admit the authority that it `needs`."""
     admitted, decision = consult_fully(slot, ceiling, payload, shape)
     return decision if admitted.contains(needs) else None
 

@@ -115,6 +115,8 @@ class FakeModel(FakeServer):
         turn = self._turns.setdefault((marker, index, question), {"step": 0, "failed": False})
         if len(body["messages"]) == index + 1 and not turn["failed"]:
             turn["step"] = 0
+        replies = sum(message["role"] == "assistant" for message in body["messages"][index:])
+        turn["step"] = max(turn["step"], replies)
         step = steps[min(turn["step"], len(steps) - 1)]
         turn["step"] += 1
         step = step(body) if callable(step) else step

@@ -120,6 +120,7 @@ async def test_each_speaker_is_named_and_a_name_cannot_pose_as_another(talk, fak
 
 async def test_a_window_of_any_size_keeps_calls_with_their_results(agent, talk, fake, memory):
     fake.on("Q1", [Call("read_project_file", {"path": path}) for path in ("pricing.py", "a.py")], "Done")
+    fake.on("Q2", "Still here")
     await talk("Q1")
     for turns, whole, expected in [
         (1, 1, ["user", "assistant", "tool", "tool", "assistant", "user"]),
@@ -129,7 +130,7 @@ async def test_a_window_of_any_size_keeps_calls_with_their_results(agent, talk, 
     ]:
         slot = Decides("core/context", {"memories": 9, "turns": turns, "whole_turns": whole, "results": 9})
         runtime = agent(parts={"memory": memory, "slots": [slot]})
-        assert (await runtime.execute(message("Q2", place=HERE))).failure is None
+        assert (await runtime.execute(message("Q2", place=HERE))).text == "Still here"
         assert roles(fake.requests[-1]) == expected
 
 
