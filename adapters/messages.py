@@ -36,7 +36,7 @@ class Inbound(BaseModel, frozen=True):
     private: bool
     """Whether the sender alone sees the answer."""
     text: str
-    """Without the bot's mention. Other people's mentions read `@PRINCIPAL`, and a command starts with `/`."""
+    """Without the bot's mention. Other people's mentions read `@PRINCIPAL`."""
     names: dict[str, str] = {}
     """The display name of each mentioned principal, where the platform gives one."""
     unsupported: str | None = None

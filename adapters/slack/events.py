@@ -12,7 +12,6 @@ from adapters.slack.api import Identity
 _HUMAN_SUBTYPES = (None, "file_share", "thread_broadcast", "me_message")
 _SLACKBOT = "USLACKBOT"
 _MARKUP = re.compile(r"<([^<>|]++)(?:\|([^<>]*+))?>")
-_BANG_COMMAND = re.compile(r"\A!(?=[A-Za-z]++(?:\s|\Z))")
 
 
 def _valid_unicode(value: object) -> object:
@@ -108,7 +107,7 @@ def from_event(body: object, bot: Identity) -> Inbound | None:
         chat=f"slack-channel:{event.channel}",
         conversation=f"{place}:{thread}" if thread else place,
         private=direct,
-        text=_BANG_COMMAND.sub("/", text),
+        text=text,
         names=names,
         unsupported="file" if event.files and not text else None,
         sent_at=float(event.ts),

@@ -67,6 +67,8 @@ class Receiver:
         if request.body.get("type") == "app_rate_limited":
             log.warning("slack_is_dropping_events", cause="over 30,000 events in an hour")
             return BoltResponse(status=200)
+        if not (request.body.get("type") or request.body.get("command")):
+            return await _malformed(LookupError())
         return await self._app.async_dispatch(request)
 
     async def _on_event(self, body: dict[str, Any], event: dict[str, Any]) -> BoltResponse:
