@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from enum import StrEnum
+from urllib.request import getproxies
 
 import structlog
 from aiohttp import ClientSession, ClientTimeout, DummyCookieJar, TCPConnector, web
@@ -87,7 +88,10 @@ async def serve(settings: Settings, role: ServerRole, on_serving: Callable[[asyn
 
 def _session() -> ClientSession:
     return ClientSession(
-        connector=TCPConnector(limit=256), timeout=ClientTimeout(total=30), cookie_jar=DummyCookieJar()
+        connector=TCPConnector(limit=256),
+        timeout=ClientTimeout(total=30),
+        cookie_jar=DummyCookieJar(),
+        trust_env="https" in getproxies(),  # Consulting the environment costs a thread for each request.
     )
 
 

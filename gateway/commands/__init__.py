@@ -9,7 +9,8 @@ from gateway.commands.call import Call, Command, Usage
 from gateway.turns.outcome import Outcome
 from gateway.words import Problem, code, quoted
 
-FIRST_WORD = re.compile(r"\s*[/!／！]([A-Za-z]+)(?:\s+(.*))?", re.DOTALL)
+# Slack keeps the slash for itself, a Chinese keyboard types wide marks, and a copy may bring its backticks.
+FIRST_WORD = re.compile(r"(`?)[/!／！]([A-Za-z]++)(?:\s++(.*))?\1", re.DOTALL)
 
 
 async def show_help(call: Call, _: str) -> Outcome:
@@ -56,8 +57,8 @@ async def run_command(call: Call) -> Outcome | None:
 
 
 def _parse(text: str) -> tuple[str, str]:
-    found = FIRST_WORD.fullmatch(text)
-    return (found[1].lower(), (found[2] or "").strip()) if found else ("", "")
+    found = FIRST_WORD.fullmatch(text.strip())
+    return (found[2].lower(), found[3] or "") if found else ("", "")
 
 
 def _may(call: Call, command: Command) -> bool:

@@ -55,6 +55,18 @@ def _person(principal: str) -> str:
     return principal
 
 
+def _chat(principal: str) -> str:
+    if not is_chat(principal) and not principal.startswith("local:"):
+        raise ValueError(f"{principal} is a person, and not a chat; /whoami shows a chat's id")
+    return principal
+
+
+def _not_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("write a number")
+    return value
+
+
 def _form(pattern: str, cure: str) -> AfterValidator:
     def check(value: str | SecretStr) -> str | SecretStr:
         if not re.fullmatch(pattern, value if isinstance(value, str) else value.get_secret_value()):
@@ -71,8 +83,8 @@ def _text(change: Callable[[str], str]) -> BeforeValidator:
 URL = r"https?://[^\s/]+\S*"
 Listed = BeforeValidator(_listed)
 Principal = Annotated[str, AfterValidator(_principal)]
-Count = Annotated[int, Field(gt=0, lt=2**31)]
-Seconds = Annotated[float, Field(gt=0, le=86_400)]
+Count = Annotated[int, Field(gt=0, lt=2**31), BeforeValidator(_not_boolean)]
+Seconds = Annotated[float, Field(gt=0, le=86_400), BeforeValidator(_not_boolean)]
 Url = Annotated[str, _form(URL, "write a URL that starts with https:// or http://")]
 Secret = Annotated[
     SecretStr, _form(r"[!-~]+", "it holds a space or a character outside ASCII; copy it again")
@@ -88,7 +100,7 @@ class Binding(BaseModel, extra="forbid", frozen=True):
 
 class Settings(BaseModel, extra="forbid", frozen=True, protected_namespaces=()):
     host: str = "127.0.0.1"
-    port: Annotated[int, Field(ge=1, le=65_535)] = 8080
+    port: Annotated[int, Field(ge=1, le=65_535), BeforeValidator(_not_boolean)] = 8080
     data_dir: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = Field(
         default_factory=lambda: user_data_path("menshen")
     )
@@ -102,7 +114,7 @@ class Settings(BaseModel, extra="forbid", frozen=True, protected_namespaces=()):
 
     repos: Annotated[tuple[str, ...], Listed] = Field(default=(), repr=False)
     sync_seconds: Seconds = 60
-    chats: dict[Principal, Binding] = {}
+    chats: dict[Annotated[Principal, AfterValidator(_chat)], Binding] = {}
 
     model: str | None = None
     model_base_url: Url | None = None

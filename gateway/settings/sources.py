@@ -46,6 +46,9 @@ def load_settings(environ: MutableMapping[str, str], folder: Path) -> Settings:
         path = [str(step) for step in error["loc"]]
         if not path:
             raise Misconfigured(f"{cause}.") from None
+        if path == ["memory"]:  # Its own checks name its fields.
+            named = re.sub(r"\b[a-z]+_[a-z]+\b", lambda field: variable(f"memory_{field[0]}"), cause)
+            raise Misconfigured(f"{named}.") from None
         if path[0] == "chats":
             where = f"{'.'.join(path).removesuffix('.[key]')} in {toml.name}"
         else:

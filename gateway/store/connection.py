@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from redis import exceptions
-from redis.asyncio import BlockingConnectionPool, Redis
-from redis.asyncio.retry import Retry
-from redis.backoff import NoBackoff
+from redis.asyncio import Redis
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from adapters.errors import Misconfigured
 from agent_core.storage import Change
 from gateway.settings.schema import Settings
+from gateway.store.client import make_client
 from gateway.store.embedded import EmbeddedRedis
 from gateway.words import Problem
 
@@ -67,7 +66,7 @@ async def open_store(settings: Settings) -> AsyncIterator[Store]:
         else:
             url = await stack.enter_async_context(EmbeddedRedis(settings.data_dir, settings.conda_channel))
         try:
-            store = Store(_client(url), settings.redis_prefix)
+            store = Store(make_client(url), settings.redis_prefix)
             stack.push_async_callback(store.redis.aclose)
             await through_outage(START_SECONDS)(_check, store)
         except (exceptions.RedisError, OSError, TypeError, ValueError) as error:
@@ -76,20 +75,6 @@ async def open_store(settings: Settings) -> AsyncIterator[Store]:
                 "password and any certificate, or unset it to use the embedded server."
             ) from None
         yield store
-
-
-def _client(url: str) -> Redis:
-    pool = BlockingConnectionPool.from_url(
-        url,
-        decode_responses=True,
-        max_connections=32,
-        timeout=10,
-        socket_timeout=5,
-        socket_connect_timeout=2,
-        # One immediate retry replaces a connection that died while it was idle.
-        retry=Retry(NoBackoff(), 1, supported_errors=(exceptions.ConnectionError,)),
-    )
-    return Redis.from_pool(pool)
 
 
 async def _check(store: Store) -> None:

@@ -13,7 +13,7 @@ from gateway.words import code, code_block, literal
 if TYPE_CHECKING:
     from agent_core.factory import AgentFactory
 
-HITS = 5
+HITS, LONGEST_LINE = 5, 200
 MENTION = re.compile(r"@(\w+:[\w-]+)")
 
 
@@ -77,4 +77,8 @@ class SearchAnswerer:
 def _show(rank: int, hit: Hit, name_repo: bool) -> str:
     citation = code(f"{hit.path}:{hit.start_line}-{hit.end_line}")
     repo = f" ({literal(hit.repo)})" if name_repo else ""
-    return f"**{rank}.** {citation}{repo}\n\n{code_block(hit.text.rstrip())}"
+    lines = (
+        line if len(line) <= LONGEST_LINE else f"{line[:LONGEST_LINE]}…" for line in hit.text.split("\n")
+    )
+    excerpt = code_block("\n".join(lines).rstrip())
+    return f"**{rank}.** {citation}{repo}\n\n{excerpt}"

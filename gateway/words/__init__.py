@@ -26,7 +26,7 @@ class Words:
         return cls("zh" if HAN.search(text) and not KANA.search(text) else "en")
 
     def __call__(self, phrase: str, /, **values: object) -> str:
-        return catalogue()[phrase][self.language].format(**values)
+        return catalogue()[phrase][self.language].format_map({"slash": "/", **values})
 
 
 class Problem(Exception):
