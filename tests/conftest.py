@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -24,6 +25,12 @@ def redis_program(pytestconfig):
         fcntl.flock(lock, fcntl.LOCK_EX)
         with ThreadPoolExecutor() as thread:  # A test's own event loop may be the current one here.
             return thread.submit(asyncio.run, server_program(folder)).result()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def redis_on_path(redis_program):
+    """So that no test of the embedded server fetches one again."""
+    os.environ["PATH"] += os.pathsep + str(redis_program.parent)
 
 
 @pytest.fixture(scope="session")

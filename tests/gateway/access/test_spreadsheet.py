@@ -1,0 +1,71 @@
+"""The CSV that an admin exports."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from gateway.access.spreadsheet import read_sheet
+from gateway.files import BadFile
+
+CLEAN = "principal,role,expires_at\nfeishu:ou_ann,admin,\nslack:UBOB,member,2099-01-31\nslack-channel:C1,,\n"
+ENTRIES = [
+    ("feishu:ou_ann", "admin", None),
+    ("slack:UBOB", "member", datetime(2099, 1, 31, tzinfo=UTC)),
+    ("slack-channel:C1", "member", None),
+]
+SAME = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "upper case": CLEAN.upper(),
+    "title case": CLEAN.title().replace("_At", " At"),
+    "blank rows": "\n,,\n" + CLEAN.replace("\n", "\n\n,,\n"),
+    "a title": "Bot users; exported today, by IT\n\n" + CLEAN,
+    "a separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "padding": CLEAN.replace(",", " , "),
+    "quotes": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
+    "short rows": CLEAN.replace(",\n", "\n"),
+    "another column": "".join(f'"Name, 姓名",{line}\n' for line in CLEAN.splitlines()),
+    "a repeated row": CLEAN + "feishu:ou_ann,admin,\n",
+    "slashed date": CLEAN.replace("2099-01-31", "2099/1/31 0:00"),
+    "chinese date": CLEAN.replace("2099-01-31", "2099年1月31日"),
+}
+FAULTS = {
+    "row 3: `boss` is not a role": CLEAN.replace("member", "boss"),
+    "row 4: `01/02/2099` is not a clear expiry": "Title\n" + CLEAN.replace("2099-01-31", "01/02/2099"),
+    "row 2: `Ann` is not a principal": CLEAN.replace("feishu:ou_ann", "Ann"),
+    "row 2: it has no principal": CLEAN.replace("feishu:ou_ann", ""),
+    "row 5: `slack:UBOB` is in row 3 too": CLEAN + "slack:ubob,admin,\n",
+    "row 5: it has more cells": CLEAN + "slack:UEVE,member,,2099-01-31\n",
+    "row 1: is the column `expiers` meant as expires_at": CLEAN.replace("expires_at", "expiers"),
+    "row 1: two columns give the role": CLEAN.replace("expires_at", "Role"),
+    "row 2: a cell holds other rows": 'principal,note\nslack:UA,"open\nslack:UB,x\n',
+    "has no header": CLEAN.partition("\n")[2],
+    "has no rows below": "principal,role\n",
+    "more than 10,000 rows": "principal\n" + "slack:UA\n" * 10_001,
+    "line 5: this is not UTF-8": (CLEAN + "slack:UEVE,成员,\n").encode("gbk"),
+    "not UTF-8": CLEAN.encode("utf-16"),
+}
+
+
+def read(tmp_path, content):
+    (file := tmp_path / "people.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_sheet(file, "test", check=lambda entry: None)
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, form):
+    assert [(entry.principal, *entry.terms) for entry in read(tmp_path, SAME[form]).entries] == ENTRIES
+
+
+@pytest.mark.parametrize("cause", FAULTS)
+def test_a_fault_is_named_with_its_row(tmp_path, cause):
+    with pytest.raises(BadFile) as raised:
+        read(tmp_path, FAULTS[cause])
+    assert cause in str(raised.value)
+
+
+def test_columns_that_are_not_read_are_reported(tmp_path):
+    assert read(tmp_path, "Name,Principal,Team\nAnn,slack:UA,web\n").ignored_columns == ["Name", "Team"]

@@ -1,0 +1,131 @@
+"""Where settings come from, and what a wrong one says."""
+
+import re
+
+import pytest
+
+from adapters.errors import Misconfigured
+from gateway.logs import Redactor
+from gateway.settings.sources import VARIABLES, load_settings
+
+
+@pytest.fixture
+def load(tmp_path):
+    def loaded(dotenv="", toml="", **environ):
+        for name, text in ((".env", dotenv), ("menshen.toml", toml)):
+            (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return load_settings(environ, tmp_path)
+
+    return loaded
+
+
+def test_the_environment_beats_dotenv_which_beats_toml(load):
+    toml = 'port = 1\nhost = "toml"\nsync_seconds = 3\n[memory]\nmax_facts = 7\nmax_episodes = 8'
+    dotenv = "MENSHEN_PORT=2\nMENSHEN_HOST=dotenv\nMENSHEN_SYNC_SECONDS=\nMENSHEN_MEMORY_MAX_FACTS=9"
+    settings = load(dotenv, toml, MENSHEN_PORT="3")
+    assert (settings.port, settings.host, settings.sync_seconds) == (3, "dotenv", 3)
+    assert (settings.memory.max_facts, settings.memory.max_episodes) == (9, 8)
+
+
+@pytest.mark.parametrize(
+    "dotenv",
+    [
+        "MENSHEN_ADMINS=slack:UA,feishu:ou_b\nMENSHEN_ADMIN_TOKEN=pa$HOME${X}#456789012",
+        "\ufeffMENSHEN_ADMINS=slack:UA,feishu:ou_b,\r\n\r\nMENSHEN_ADMIN_TOKEN=pa$HOME${X}#456789012 \r\n",
+        "export menshen_admins = 'Slack:ua， feishu:ou_b' # us\n"
+        '  MENSHEN_ADMIN_TOKEN="pa$HOME${X}#456789012"',
+    ],
+)
+def test_dotenv_as_people_write_it(load, dotenv):
+    settings = load(dotenv)
+    assert settings.admins == ("slack:UA", "feishu:ou_b")
+    assert settings.admin_token.get_secret_value() == "pa$HOME${X}#456789012"
+
+
+def test_toml_as_people_write_it(load):
+    lines = [
+        '\ufeffAdmins = ["slack:UA"]',
+        "[Feishu]",
+        'app_id = "cli_1"',
+        'app_secret = "s"',
+        'domain = "Lark"',
+    ]
+    settings = load(toml="\r\n".join([*lines, '[chats."slack-channel:c1"]', 'repos = "a, b"']))
+    assert (settings.admins, settings.platforms, settings.feishu_domain) == (
+        ("slack:UA",),
+        ["feishu"],
+        "lark",
+    )
+    assert settings.chats["slack-channel:C1"].repos == {"a", "b"}
+
+
+def test_only_a_providers_variables_pass_from_dotenv_to_the_environment(tmp_path):
+    (tmp_path / ".env").write_text("DEEPSEEK_API_KEY=k\nOPENAI_API_KEY=old\nGIT_SSH_COMMAND=x\n")
+    load_settings(environ := {"OPENAI_API_KEY": "new"}, tmp_path)
+    assert environ == {"DEEPSEEK_API_KEY": "k", "OPENAI_API_KEY": "new"}
+
+
+def test_the_variables_that_kubernetes_adds_are_let_be(load):
+    assert load(MENSHEN_SERVICE_HOST="x", MENSHEN_REDIS_PORT="x", MENSHEN_PORT_8080_TCP="x").port == 8080
+
+
+@pytest.mark.parametrize(
+    ("given", "said"),
+    [
+        ({"MENSHEN_PORT": "http"}, "MENSHEN_PORT: Input should be a valid integer"),
+        ({"MENSHEN_SYNC_SECONDS": "nan"}, "MENSHEN_SYNC_SECONDS: "),
+        ({"MENSHEN_ADMINS": "ou_1"}, "MENSHEN_ADMINS: `ou_1` is not a principal: write"),
+        ({"MENSHEN_ADMINS": "slack-channel:C1"}, "MENSHEN_ADMINS: `slack-channel:C1` is a whole chat"),
+        ({"ASD_LARK_ALLOWED_USERS": "*"}, "ASD_LARK_ALLOWED_USERS: `feishu:*` is not a principal"),
+        ({"MENSHEN_ALOWED_USERS": "slack:UA"}, "Did you mean MENSHEN_ALLOWED_USERS?"),
+        ({"MENSHEN_ADMIN_TOKEN": "hunter22"}, "MENSHEN_ADMIN_TOKEN: use 16 characters or more"),
+        ({"MENSHEN_REDIS_URL": "hunter22@host"}, "MENSHEN_REDIS_URL: write redis://"),
+        ({"MENSHEN_MEMORY_MAX_FACTS": "many"}, "MENSHEN_MEMORY_MAX_FACTS: "),
+        ({"MENSHEN_MEMORY_MAX_FACTS": "0"}, "MENSHEN_MEMORY_MAX_FACTS"),
+        ({"MENSHEN_MODEL_API_KEY": "hunter22"}, "MENSHEN_MODEL_API_KEY is set without MENSHEN_MODEL."),
+        ({"MENSHEN_CONFIG": "absent.toml"}, "absent.toml cannot be read"),
+        ({"FEISHU_APP_ID": "cli_1"}, "FEISHU_APP_ID is set without FEISHU_APP_SECRET."),
+        ({"FEISHU_DOMAIN": "open.feishu.cn"}, "FEISHU_DOMAIN: write feishu, lark or a URL"),
+        ({"SLACK_BOT_TOKEN": "hunter22"}, "without SLACK_APP_TOKEN or SLACK_SIGNING_SECRET."),
+        ({"dotenv": "A=1\n\n\nSLACK_BOT_TOKEN hunter22"}, ".env, line 4: write NAME=value"),
+        ({"dotenv": 'SLACK_BOT_TOKEN="hunter22'}, ".env, line 1: write NAME=value"),
+        ({"dotenv": "MENSHEN_HOST=“a”"}, "line 1: MENSHEN_HOST is in curly quotes"),
+        ({"dotenv": "MENSHEN_PORT=1\nMENSHEN_PORT=2"}, "line 2: MENSHEN_PORT is set twice"),
+        ({"dotenv": "MENSHEN_REPO=a"}, "Did you mean MENSHEN_REPOS?"),
+        ({"dotenv": "A=1".encode("utf-16")}, "Save the file as UTF-8"),
+        ({"toml": "port = 0"}, "MENSHEN_PORT (port in menshen.toml): "),
+        ({"toml": "port = true"}, "MENSHEN_PORT (port in menshen.toml): "),
+        ({"toml": "prot = 1"}, "Did you mean port?"),
+        ({"toml": "\nhost = a"}, "not valid TOML: Invalid value (at line 2"),
+        ({"toml": '[chats.team]\npreset = "chat"'}, "chats.team in menshen.toml: `team` is not a principal"),
+        ({"toml": '[chats."slack-channel:C1"]\nrepo = ["a"]'}, "chats.slack-channel:C1.repo in menshen.toml"),
+        ({"toml": '[chats."slack-channel:C1"]\nrepos = []'}, "at least 1 item"),
+        ({"toml": '[chats."slack:U1"]\nrepos = ["a"]'}, "a person, and not a chat"),
+    ],
+)
+def test_a_wrong_setting_is_one_line_that_names_it(load, given, said):
+    with pytest.raises(Misconfigured) as raised:
+        load(**given)
+    line = str(raised.value)
+    assert said in line and "\n" not in line and "hunter22" not in line
+
+
+def test_secrets_inside_urls_are_blanked_too(load):
+    settings = load(
+        MENSHEN_REDIS_URL="redis://:pass%2Fword1@db/0",
+        MENSHEN_REPOS="https://ghp_token123@git.example/a.git,https://me:password2@git.example/b.git",
+    )
+    blanked = Redactor(settings.secrets())("pass/word1 pass%2Fword1 ghp_token123 password2 git.example")
+    assert blanked == "(secret) (secret) (secret) (secret) git.example"
+
+
+def test_every_setting_is_documented_and_the_example_is_valid(load, pytestconfig):
+    manual = "".join(page.read_text() for page in (pytestconfig.rootpath / "docs").glob("*.md"))
+    assert [name for name in VARIABLES if f"`{name}`" not in manual] == []
+    example = (pytestconfig.rootpath / ".env.example").read_text()
+    assert load(example) == load()
+    assert set(re.findall(r"(?m)^# ?([A-Z_]+)=", example)) <= set(VARIABLES)
+    [toml] = re.findall(
+        r"(?s)```toml\n(.*?)```", (pytestconfig.rootpath / "docs/configuration.md").read_text()
+    )
+    assert load(toml=toml).chats
