@@ -2,7 +2,7 @@
 PYTHON ?= python3
 UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
 
-.PHONY: run test lint format
+.PHONY: run test test-all lint format
 
 run: $(UV)
 	@$(UV) sync --quiet --frozen --no-dev --inexact
@@ -10,7 +10,10 @@ run: $(UV)
 
 test: $(UV)
 	$(UV) sync --quiet --frozen
-	PATH="$(abspath $(dir $(UV))):$$PATH" .venv/bin/pytest -q -n 3
+	PATH="$(abspath $(dir $(UV))):$$PATH" .venv/bin/pytest -q -n 3 -m "not heavy"
+
+test-all: test
+	PATH="$(abspath $(dir $(UV))):$$PATH" .venv/bin/pytest -q -m heavy
 
 lint: $(UV)
 	$(UV) sync --quiet --locked

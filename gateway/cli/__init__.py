@@ -16,7 +16,7 @@ from gateway.cli.process import prepare, run
 from gateway.server import ServerRole
 from gateway.words import Problem
 
-SAMPLE_QUESTION = "What does this project do, and how do I run it?"
+SAMPLE_QUESTION = "What is needed to install this project, and how is it tested?"
 
 # A pretty traceback would print local variables, and with them secrets.
 app = typer.Typer(
