@@ -1,5 +1,6 @@
 """The real things that tests run against: a Redis server and git repositories."""
 
+import signal
 import socket
 import subprocess
 import time
@@ -27,10 +28,28 @@ class RedisServer:
         self.process.kill()
         self.process.wait()
 
+    def pause(self):
+        self.process.send_signal(signal.SIGSTOP)
+
+    def resume(self):
+        self.process.send_signal(signal.SIGCONT)
+
     __enter__ = start
 
     def __exit__(self, *_):
         self.kill()
+
+
+class Sentinel(RedisServer):
+    """Watches `primary`, under the name "main", and decides alone. `lines` add to its configuration."""
+
+    def __init__(self, program, folder, primary, *lines):
+        self.port = free_port()
+        self.url = f"redis+sentinel://127.0.0.1:{self.port}/main"
+        own = ["bind 127.0.0.1", f"port {self.port}", f'dir "{folder}"']
+        watch = [f"sentinel monitor main 127.0.0.1 {primary.port} 1", "sentinel failover-timeout main 3000"]
+        (file := folder / f"sentinel-{self.port}.conf").write_text("\n".join([*own, *watch, *lines, ""]))
+        self._command = [program, file, "--sentinel"]
 
 
 class GitRepo:

@@ -16,6 +16,7 @@ from agent_core.storage import Change
 from gateway.settings.schema import Settings
 from gateway.store.client import make_client
 from gateway.store.embedded import EmbeddedRedis
+from gateway.store.sentinel import FORM
 from gateway.words import Problem
 
 FORMAT = 1
@@ -47,10 +48,12 @@ async def attempts() -> AsyncIterator[int]:
 
 
 def through_outage(seconds: float) -> AsyncRetrying:
-    """Repeats a call while Redis is away, loading its data, or not yet the primary."""
+    """Repeats a call while Redis is away, loading, full, short of replicas, or not yet the primary."""
 
     def passing(error: BaseException) -> bool:
-        away = exceptions.ConnectionError, exceptions.TimeoutError, exceptions.ReadOnlyError
+        if isinstance(error, exceptions.ResponseError):
+            return error.status_code in ("OOM", "NOREPLICAS", "MISCONF", "BUSY")
+        away = exceptions.ConnectionError, exceptions.TimeoutError
         return isinstance(error, away) and not isinstance(error, exceptions.AuthenticationError)
 
     return AsyncRetrying(
@@ -59,14 +62,14 @@ def through_outage(seconds: float) -> AsyncRetrying:
 
 
 @asynccontextmanager
-async def open_store(settings: Settings) -> AsyncIterator[Store]:
+async def open_store(settings: Settings, **client_options: Any) -> AsyncIterator[Store]:
     async with AsyncExitStack() as stack:
         if settings.redis_url:
             url = settings.redis_url.get_secret_value()
         else:
             url = await stack.enter_async_context(EmbeddedRedis(settings.data_dir, settings.conda_channel))
         try:
-            store = Store(make_client(url), settings.redis_prefix)
+            store = Store(make_client(url, **client_options), settings.redis_prefix)
             stack.push_async_callback(store.redis.aclose)
             await through_outage(START_SECONDS)(_check, store)
         except (exceptions.RedisError, OSError, TypeError, ValueError) as error:
@@ -78,10 +81,19 @@ async def open_store(settings: Settings) -> AsyncIterator[Store]:
 
 
 async def _check(store: Store) -> None:
-    version = str((await store.redis.info("server"))["redis_version"])
+    server: Any = await store.redis.info("server")
+    version, mode = str(server["redis_version"]), server.get("server_mode") or server.get("redis_mode")
     if int(version.partition(".")[0]) < 7:
         raise Misconfigured(f"MENSHEN_REDIS_URL: this is Redis {version}. Use 7.0 or later, or Valkey.")
-    found: Any = await store.redis.set(store.key("format"), FORMAT, nx=True, get=True)
+    if mode == "cluster":
+        raise Misconfigured(
+            "MENSHEN_REDIS_URL: this is a Redis Cluster, where one step cannot write keys on several nodes. "
+            "Use a single primary, with Sentinel for failover."
+        )
+    if mode == "sentinel":
+        raise Misconfigured(f"MENSHEN_REDIS_URL: this is a sentinel. Write {FORM}.")
+    key = store.key("format")  # Read first, so that a Redis that is full can still be opened.
+    found: Any = await store.redis.get(key) or await store.redis.set(key, FORMAT, nx=True, get=True)
     if found not in (None, str(FORMAT)):
         raise Misconfigured(
             f"MENSHEN_REDIS_URL: the data under {store.prefix} has format {found}, and this release reads "
