@@ -1,0 +1,176 @@
+"""What the chart renders, and what it refuses."""
+
+import re
+import tomllib
+
+import pytest
+import yaml
+
+from gateway.settings.schema import Settings, variable
+from tests.deploy.tools import CHART, EVERYTHING, ROOT, Refused
+
+pytestmark = [pytest.mark.heavy, pytest.mark.timeout(300)]
+
+SECRET_SETTINGS = [name for name, field in Settings.model_fields.items() if "SecretStr" in str(field)]
+
+
+def variables(pod):
+    return {entry.pop("name"): entry for entry in pod["spec"]["containers"][0]["env"]}
+
+
+@pytest.mark.parametrize("values", [None, EVERYTHING], ids=["defaults", "everything"])
+def test_the_chart_passes_lint(helm, values):
+    assert "0 chart(s) failed" in helm("lint", "--strict", CHART, values=values)
+
+
+def test_the_documented_values_render(helm):
+    examples = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/deployment.md").read_text(), re.S)
+    assert examples
+    for example in examples:
+        assert helm.render(yaml.safe_load(example)).pods()
+
+
+def test_the_defaults_expose_nothing_and_pull_nobodys_gateway(helm):
+    rendered = helm.render()
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    [container] = rendered.pods()["menshen-all"]["spec"]["containers"]
+    assert container["image"] == f"registry.invalid/menshen:{version}"
+    policy = rendered.of("NetworkPolicy")["menshen"]["spec"]
+    assert policy["policyTypes"] == ["Ingress"] and "ingress" not in policy
+    assert not rendered.of("Ingress") and "menshen-webhooks" not in rendered.of("NetworkPolicy")
+    assert not any(pod["spec"]["enableServiceLinks"] for pod in rendered.pods().values())
+
+
+@pytest.mark.parametrize(("layout", "roles"), [("single", ["all"]), ("split", ["ingress", "worker"])])
+def test_each_selector_finds_the_right_pods(helm, layout, roles):
+    rendered = helm.render(EVERYTHING | {"layout": layout})
+    gateways = {f"menshen-{role}" for role in roles}
+    receivers = {f"menshen-{roles[0]}"}
+
+    def selections(kind, labels):
+        return {name: rendered.selected(labels(item["spec"])) for name, item in rendered.of(kind).items()}
+
+    assert selections("Service", lambda spec: spec["selector"]) == {
+        "menshen": receivers,
+        "menshen-metrics": gateways,
+        "menshen-redis": {"menshen-redis"},
+    }
+    assert selections("NetworkPolicy", lambda spec: spec["podSelector"]["matchLabels"]) == {
+        "menshen": gateways,
+        "menshen-webhooks": receivers,
+        "menshen-redis": {"menshen-redis"},
+    }
+    for kind in ("Deployment", "PodDisruptionBudget"):
+        assert selections(kind, lambda spec: spec["selector"]["matchLabels"]) == {n: {n} for n in gateways}
+
+    policies = rendered.of("NetworkPolicy")
+    [into_redis] = policies["menshen-redis"]["spec"]["ingress"]
+    assert [rendered.selected(peer["podSelector"]["matchLabels"]) for peer in into_redis["from"]] == [
+        gateways
+    ]
+    _dns, to_redis, *given = policies["menshen"]["spec"]["egress"]
+    assert rendered.selected(to_redis["to"][0]["podSelector"]["matchLabels"]) == {"menshen-redis"}
+    assert given == EVERYTHING["networkPolicy"]["egress"]
+
+
+def test_the_ingress_exposes_only_the_webhooks(helm):
+    [rule] = helm.render(EVERYTHING).of("Ingress")["menshen"]["spec"]["rules"]
+    paths = {path["path"]: path["pathType"] for path in rule["http"]["paths"]}
+    assert paths == {"/feishu/events": "Exact", "/slack/events": "Exact"}
+
+
+def test_the_grace_period_outlasts_the_pause_and_the_drain(helm):
+    pods = helm.render({"layout": "split", "drainSeconds": 100, "pauseSeconds": 7}).pods()
+    ingress, worker = pods["menshen-ingress"], pods["menshen-worker"]
+    assert ingress["spec"]["containers"][0]["lifecycle"]["preStop"]["exec"]["command"] == ["sleep", "7"]
+    assert "lifecycle" not in worker["spec"]["containers"][0]
+    assert [pod["spec"]["terminationGracePeriodSeconds"] for pod in (ingress, worker)] == [117, 110]
+    assert variables(worker)["MENSHEN_DRAIN_SECONDS"] == {"value": "100"}
+
+
+def test_an_autoscaler_owns_its_roles_replicas(helm):
+    rendered = helm.render(EVERYTHING)
+    metrics = {
+        scaler["spec"]["scaleTargetRef"]["name"]: [metric["type"] for metric in scaler["spec"]["metrics"]]
+        for scaler in rendered.of("HorizontalPodAutoscaler").values()
+    }
+    assert metrics == {"menshen-ingress": ["Resource"], "menshen-worker": ["Resource", "External"]}
+    assert not any("replicas" in rendered.of("Deployment")[name]["spec"] for name in metrics)
+
+
+def test_a_roles_own_secret_reaches_no_other_role(helm):
+    pods = helm.render(EVERYTHING).pods()
+    for role, expected in {"ingress": ["platforms"], "worker": ["platforms", "model"]}.items():
+        sources = pods[f"menshen-{role}"]["spec"]["containers"][0]["envFrom"]
+        assert [source["secretRef"]["name"] for source in sources] == expected
+
+
+def test_existing_secrets_replace_the_charts_redis_and_secret(helm):
+    own = {"existingSecret": "mine", "key": "k"}
+    rendered = helm.render(EVERYTHING | {"externalRedis": own, "adminToken": own})
+    assert not rendered.of("Secret") and "menshen-redis" not in str(rendered)
+    found, reference = variables(rendered.pods()["menshen-worker"]), {"name": "mine", "key": "k"}
+    for name in ("MENSHEN_REDIS_URL", "MENSHEN_ADMIN_TOKEN"):
+        assert found[name] == {"valueFrom": {"secretKeyRef": reference}}
+    [endpoint] = rendered.of("ServiceMonitor")["menshen"]["spec"]["endpoints"]
+    assert endpoint["authorization"]["credentials"] == reference
+
+
+def test_with_existing_secrets_every_rendering_is_the_same(helm):
+    own = {"existingSecret": "mine"}
+    values = {"adminToken": own, "redis": {"password": own}}
+    assert helm.render(values) == helm.render(values)
+    assert helm.render() != helm.render()
+
+
+def test_a_digest_wins_over_the_tag(helm):
+    image = {"repository": "example.com/menshen", "tag": "1", "digest": "sha256:" + "a" * 64}
+    [container] = helm.render({"image": image}).pods()["menshen-all"]["spec"]["containers"]
+    assert container["image"] == "example.com/menshen@sha256:" + "a" * 64
+
+
+def test_long_release_names_stay_apart(helm):
+    first, second = (helm.render(release="x" * 52 + last).pods() for last in "ab")
+    assert not first.keys() & second.keys() and max(map(len, first)) <= 52
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"replicaCount": 3}, "'replicaCount' not allowed"),
+        ({"layout": "both"}, "'/layout': value must be one of 'single', 'split'"),
+        ({"roles": {"all": {"replicas": -1}}}, "'/roles/all/replicas': minimum"),
+        ({"roles": {"ingress": {"autoscaling": {"queueDepth": 5}}}}, "'queueDepth' not allowed"),
+        ({"roles": {"all": {"resources": {"limits": {"memory": "2GB"}}}}}, "limits/memory': '2GB'"),
+        ({"roles": {"all": {"autoscaling": {"enabled": True, "minReplicas": 7}}}}, "above maxReplicas"),
+        (
+            {"roles": {"all": {"autoscaling": {"enabled": True}, "resources": {"requests": None}}}},
+            "requests.cpu",
+        ),
+        ({"image": {"tag": 1.10}}, "'/image/tag': got number, want string"),
+        ({"image": {"repository": "example.com/menshen:1"}}, "'/image/repository'"),
+        ({"drainSeconds": 0}, "'/drainSeconds': minimum"),
+        ({"env": {"MENSHEN_PORT": "80"}}, "see the value port"),
+        ({"config": {"drain_seconds": 90}}, "see the value drainSeconds"),
+        ({"config": {"redis": {"url": "redis://redis"}}}, "see the value externalRedis.existingSecret"),
+        ({"config": {"feishu": {"app_secret": "x"}}}, "config.feishu.app_secret holds a secret"),
+        ({"config": {"repos": ["https://me:token@example.com/a.git"]}}, "config.repos holds a secret"),
+        ({"env": {"OPENAI_API_KEY": "x"}}, "env.OPENAI_API_KEY holds a secret"),
+        ({"ingress": {"enabled": True}}, "needs ingress.host"),
+        ({"ingress": {"enabled": True, "host": "a.example.com"}}, "networkPolicy.ingressFrom"),
+        ({"serviceMonitor": {"enabled": True}}, "networkPolicy.metricsFrom"),
+        ({"networkPolicy": {"ingressFrom": [{}]}}, "'/networkPolicy/ingressFrom/0'"),
+    ],
+    ids=str,
+)
+def test_bad_values_are_refused_by_name(helm, values, message):
+    with pytest.raises(Refused, match=re.escape(message)):
+        helm.render(values)
+
+
+def test_no_secret_setting_can_be_written_in_the_open(helm):
+    assert "slack_bot_token" in SECRET_SETTINGS
+    for name in SECRET_SETTINGS:
+        for values in ({"config": {name: "x"}}, {"env": {variable(name): "x"}}):
+            with pytest.raises(Refused, match="existingSecret"):
+                helm.render(values)
