@@ -1,0 +1,87 @@
+"""How soon a busy gateway acknowledges a message."""
+
+import asyncio
+import math
+import statistics
+import time
+from typing import Annotated
+
+from typer import Option
+
+from benchmarks.harness.bench import Asked, Person, Transport, open_bench
+from benchmarks.harness.report import Goals, run, show
+from tests.fakes.server import until
+
+STREAMING_SHARE = 0.9  # The rest are between two model calls, or are sending their answers.
+
+
+async def acknowledgement(
+    running: Annotated[int, Option(min=1, help="Turns that stream their answers.")] = 250,
+    waiting: Annotated[int, Option(min=0, help="Turns that wait behind those.")] = 750,
+    messages: Annotated[int, Option(min=1, help="Messages to time.")] = 1000,
+    rate: Annotated[float, Option(min=0.1, help="Timed messages a second.")] = 25,
+    pace: Annotated[float, Option(min=0.1, help="Words a second in each answer.")] = 20,
+    transport: Transport = Transport.WEBHOOK,
+    goal_ms: Annotated[float, Option(help="The p99 must be under this.")] = 250,
+) -> Goals:
+    """Time acknowledgements while one process streams answers and has a backlog."""
+    async with open_bench(transport=transport, MENSHEN_MAX_WORKER_TURNS=running) as bench:
+        people, model = await bench.admit(running + waiting + messages), bench.model
+        asked: list[Asked] = []
+        delays: list[float] = []
+        streaming: list[int] = []
+
+        # The backlog builds while the answers crawl, so that they do not outgrow one message meanwhile.
+        model.pace = min(pace, 1)
+        for person in people[messages:]:
+            asked.append(await bench.ask(person))
+        await until(lambda: len(model.streaming) == running, 60)
+        model.pace = pace
+        await asyncio.sleep(1)
+
+        async def time_message(person: Person, due: float) -> None:
+            streaming.append(len(model.streaming))
+            model.end_oldest()  # One leaves as one arrives, so the load holds.
+            asked.append(await bench.ask(person))
+            # From when it was due, and not from when it was sent: a stall counts in every message behind it.
+            delays.append((time.monotonic() - due) * 1000)
+
+        before, words_before = await bench.meters.read(), model.words_streamed
+        async with asyncio.TaskGroup() as group:
+            for number, person in enumerate(people[:messages]):
+                due = before.seconds + number / rate
+                await asyncio.sleep(due - time.monotonic())
+                group.create_task(time_message(person, due))
+        used = (await bench.meters.read()).since(before, 1)
+        words, resident = model.words_streamed - words_before, bench.meters.resident_bytes()
+        unanswered = sum(not each.reply.done() for each in asked)
+
+        model.end_all()
+        for each in asked:
+            await each.answered()
+
+    delays.sort()
+    p50, p99 = (delays[math.ceil(share * len(delays)) - 1] for share in (0.5, 0.99))
+    figures = {
+        "acknowledgement p50, ms": f"{p50:.1f}",
+        "acknowledgement p99, ms": f"{p99:.1f}",
+        "slowest, ms": f"{delays[-1]:.1f}",
+        "answers streaming, mean": f"{statistics.mean(streaming):.0f}",
+        "turns running or waiting at the end": f"{unanswered:,}",
+        "words streamed a second": f"{words / used.seconds:,.0f}",
+        "gateway, cores": f"{used.gateway_cpu / used.seconds:.2f}",
+        "Redis, cores": f"{used.redis_cpu / used.seconds:.2f}",
+        "driver, cores": f"{used.driver_cpu / used.seconds:.2f}",
+        "gateway resident, MiB": f"{resident / 2**20:.0f}",
+    }
+    show({transport: figures})
+    return {
+        f"p99 under {goal_ms:g} ms": p99 < goal_ms,
+        f"{STREAMING_SHARE:.0%} of the running turns were streaming": (
+            statistics.mean(streaming) >= STREAMING_SHARE * running
+        ),
+    }
+
+
+if __name__ == "__main__":
+    run(acknowledgement)

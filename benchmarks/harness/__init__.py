@@ -1,0 +1,1 @@
+"""What the benchmarks share: a deployment under load, its meters and the report."""
