@@ -12,6 +12,7 @@ class Failure(StrEnum):
     TIMEOUT = "timeout"
     REFUSED = "refused"  # by a policy, or by the provider's content filter
     CODE = "code"  # the repositories could not be opened
+    BUDGET = "budget"  # the caller's meter refused a model call
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,9 @@ local function apply(encoded)
   for key, value in pairs(change.expects) do
     if (redis.call('GET', key) or '') ~= value then return 0 end
   end
+  for key, most in pairs(change.at_most) do
+    if tonumber(redis.call('GET', key) or 0) > most then return 0 end
+  end
   for _, command in ipairs(change.commands) do redis.call(unpack(command)) end
   return 1
 end
@@ -22,18 +25,23 @@ end
 
 @dataclass(frozen=True)
 class Change:
-    """Commands that run together, and only if each key in `expects` still holds that text ("": unset)."""
+    """Commands that run together, and only if every expectation holds."""
 
     commands: tuple[Command, ...] = ()
     expects: Mapping[str, str] = field(default_factory=dict)
+    """The text that each key must hold ("": unset)."""
+    at_most: Mapping[str, int] = field(default_factory=dict)
+    """The number that each key must not exceed."""
 
     def __add__(self, other: "Change") -> "Change":
-        return Change(self.commands + other.commands, {**self.expects, **other.expects})
+        expects, at_most = {**self.expects, **other.expects}, {**self.at_most, **other.at_most}
+        return Change(self.commands + other.commands, expects, at_most)
 
     def encode(self) -> str:
         """The argument of the Lua function `apply`."""
         commands = [[str(word) for word in command] for command in self.commands]
-        return json.dumps({"commands": commands, "expects": dict(self.expects)}, ensure_ascii=False)
+        change = {"commands": commands, "expects": dict(self.expects), "at_most": dict(self.at_most)}
+        return json.dumps(change, ensure_ascii=False)
 
     async def apply(self, redis: Redis) -> bool:
         """Commit it on its own. False, with nothing written, if an expectation no longer holds."""

@@ -14,9 +14,13 @@ from agent_core.memory import Memory
 from gateway.access.allowlist import Allowlist
 from gateway.access.audit import Audit
 from gateway.access.gate import Gate
+from gateway.budgets import Budgets
 from gateway.commands.call import Services
+from gateway.queue.dead_letters import DeadLetters
+from gateway.queue.queue import Queue
 from gateway.settings.schema import Settings, revealed, variable
 from gateway.store.connection import Store, open_store
+from gateway.telemetry.metrics import Metrics
 from gateway.turns.answers import AgentAnswerer, Answerer, SearchAnswerer
 from gateway.turns.responder import Responder
 
@@ -33,6 +37,10 @@ class Base:
     store: Store
     audit: Audit
     allowlist: Allowlist
+    queue: Queue
+    dead_letters: DeadLetters
+    budgets: Budgets
+    metrics: Metrics
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,7 @@ class Answering:
 
     responder: Responder
     memory: Memory
+    codebase: Codebase
 
 
 @asynccontextmanager
@@ -52,8 +61,10 @@ async def open_base(settings: Settings) -> AsyncIterator[Base]:
         cause = f"cannot write to {settings.data_dir} ({error.strerror})"
         raise Misconfigured(f"MENSHEN_DATA_DIR: {cause}. Choose a folder of your own.") from None
     async with open_store(settings) as store:
-        audit = Audit(store, settings.max_audit_records)
-        yield Base(settings, store, audit, Allowlist(store, audit, settings.fixed_entries()))
+        audit, queue, metrics = Audit(store, settings.max_audit_records), Queue(store, settings), Metrics()
+        allowlist = Allowlist(store, audit, settings.fixed_entries())
+        dead_letters, budgets = DeadLetters(store, queue, audit), Budgets(store, settings, metrics)
+        yield Base(settings, store, audit, allowlist, queue, dead_letters, budgets, metrics)
 
 
 @asynccontextmanager
@@ -70,8 +81,8 @@ async def open_answering(base: Base, gate: Gate) -> AsyncIterator[Answering]:
 
             answerer = AgentAnswerer(AgentFactory(models, codebase, memory))
         _check_bindings(settings, codebase)
-        services = Services(base.allowlist, base.audit, memory, codebase.names)
-        yield Answering(Responder(settings, gate, services, answerer), memory)
+        services = Services(base.allowlist, base.audit, memory, base.queue, base.budgets, codebase.names)
+        yield Answering(Responder(settings, gate, services, answerer), memory, codebase)
 
 
 def build_platforms(settings: Settings, http: ClientSession) -> list[Platform]:

@@ -14,14 +14,17 @@ from adapters.errors import Misconfigured, PassingError
 from adapters.ports import Platform
 from gateway.access.gate import Gate
 from gateway.api.access import access_routes
+from gateway.api.dead_letters import dead_letter_routes
 from gateway.api.health import health_routes
+from gateway.api.metrics import metrics_routes
 from gateway.api.middleware import bearer, errors
-from gateway.assembly import Base, build_platforms, open_answering, open_base
+from gateway.assembly import Answering, Base, build_platforms, open_answering, open_base
 from gateway.files import kept_secret
 from gateway.queue.jobs import Lane
-from gateway.queue.queue import Queue
 from gateway.queue.worker import Worker
 from gateway.settings.schema import Settings, revealed
+from gateway.store.durability import durability_warnings
+from gateway.telemetry.traces import exporting_traces
 from gateway.turns.intake import Intake
 from gateway.turns.runner import Runner
 from gateway.turns.summaries import queue_summaries
@@ -30,6 +33,8 @@ log = structlog.get_logger()
 
 CONTROL_CAPACITY = 64
 PLATFORM_START_SECONDS = 8
+# Until its index is built, a new replica would hold up searches that the others could answer.
+WARM_SECONDS = 10
 ADDRESS_VARIABLES = {"feishu": "FEISHU_DOMAIN", "slack": "SLACK_API_URL"}
 
 
@@ -43,24 +48,24 @@ async def serve(settings: Settings, role: ServerRole, on_serving: Callable[[asyn
     """Start, pass `on_serving` an event, serve until it is set, and drain. Until then, cancel to stop."""
     stop = asyncio.Event()
     async with AsyncExitStack() as stack:
+        await stack.enter_async_context(exporting_traces())
         base = await stack.enter_async_context(open_base(settings))
-        http = await stack.enter_async_context(_session())
-        platforms = build_platforms(settings, http)
+        platforms = build_platforms(settings, await stack.enter_async_context(_session()))
         for platform in platforms:
             await _start(platform)
-        gate, queue = Gate(base.allowlist), Queue(base.store, settings)
-        intake = Intake(settings, base.store, gate, base.allowlist, base.audit, queue)
+        gate, answering = Gate(base.allowlist), None
+        if role is not ServerRole.INGRESS:
+            answering = await stack.enter_async_context(open_answering(base, gate))
+            await answering.codebase.warm(WARM_SECONDS)
+        intake = Intake(settings, base.store, gate, base.allowlist, base.audit, base.queue, base.metrics)
         listening = [] if role is ServerRole.WORKER else platforms
-        answering = (
-            None
-            if role is ServerRole.INGRESS
-            else await stack.enter_async_context(open_answering(base, gate))
-        )
-
-        routes = health_routes(base.store, listening, stop) + access_routes(
-            base.store, base.allowlist, base.audit
-        )
-        routes += [route for platform in listening for route in platform.routes(intake.admit)]
+        routes = [
+            *health_routes(base.store, listening, stop),
+            *metrics_routes(base.metrics, base.queue),
+            *access_routes(base.store, base.allowlist, base.audit),
+            *dead_letter_routes(base.dead_letters),
+            *(route for platform in listening for route in platform.routes(intake.admit)),
+        ]
         await stack.enter_async_context(_site(settings, routes))
         await _announce(base, role)
         on_serving(stop)
@@ -69,21 +74,21 @@ async def serve(settings: Settings, role: ServerRole, on_serving: Callable[[asyn
             async with asyncio.TaskGroup() as tasks:
                 until_stop = [tasks.create_task(platform.listen(intake.admit)) for platform in listening]
                 if answering:
-                    outlets = {platform.name: platform for platform in platforms}
-                    runner = Runner(answering.responder, answering.memory, outlets, settings.delivery_seconds)
-                    for lane, room in (
-                        (Lane.TURNS, settings.max_worker_turns),
-                        (Lane.CONTROL, CONTROL_CAPACITY),
-                    ):
-                        tasks.create_task(
-                            Worker(queue, lane, room, runner.run).work(stop, settings.drain_seconds)
-                        )
-                    until_stop.append(tasks.create_task(queue_summaries(answering.memory, queue)))
+                    for worker in _workers(base, answering, platforms):
+                        tasks.create_task(worker.work(stop, settings.drain_seconds))
+                    until_stop.append(tasks.create_task(queue_summaries(answering.memory, base.queue)))
                 await stop.wait()
                 for task in until_stop:
                     task.cancel()
         except* Misconfigured as group:
             raise group.exceptions[0] from None
+
+
+def _workers(base: Base, answering: Answering, platforms: Sequence[Platform]) -> list[Worker]:
+    outlets, patience = {platform.name: platform for platform in platforms}, base.settings.delivery_seconds
+    capacities = {Lane.TURNS: base.settings.max_worker_turns, Lane.CONTROL: CONTROL_CAPACITY}
+    runner = Runner(answering.responder, answering.memory, base.budgets, outlets, base.metrics, patience)
+    return [Worker(base.queue, lane, capacity, runner.run) for lane, capacity in capacities.items()]
 
 
 def _session() -> ClientSession:
@@ -133,6 +138,8 @@ async def _site(settings: Settings, routes: Sequence[web.RouteDef]) -> AsyncIter
 
 async def _announce(base: Base, role: ServerRole) -> None:
     settings = base.settings
+    for warning in await durability_warnings(base.store):
+        log.warning(warning)
     if not settings.platforms:
         log.warning("no platform is on: set FEISHU_APP_ID or SLACK_BOT_TOKEN")
     elif not await base.allowlist.admins():

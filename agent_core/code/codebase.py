@@ -59,6 +59,13 @@ class Codebase:
         if failures:
             raise CodeError(f"cannot read {'; '.join(failures)}")
 
+    async def warm(self, seconds: float) -> None:
+        """Wait for each repository's first index, but no longer than this."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                for follower in self._followers.values():
+                    await follower.searchable.wait()
+
     async def snapshot(self, repos: frozenset[str] | None = None) -> Snapshot:
         """Pin the current commit of each of these repositories, or of all."""
         if unknown := (repos or frozenset()) - self._followers.keys():
@@ -90,7 +97,7 @@ class _Follower:
         self._sync_seconds = sync_seconds
         self._patience_seconds = patience_seconds
         self._index = Index(source)
-        self._searchable = False
+        self.searchable = asyncio.Event()
 
     async def follow(self) -> None:
         with suppress(CodeError, OSError):  # the sync meets the same fault, and reports it
@@ -112,11 +119,12 @@ class _Follower:
         pin = self.pin if self.pin and self.pin.tree.commit == commit else await self._pin(commit)
         # Files can be read while the first index is built. Later commits are served once they are
         # indexed, so that no search waits again.
-        if not self._searchable:
+        if not self.searchable.is_set():
             self.pin = pin
             self.looked.set()
         await self._index.ensure(commit)
-        self.pin, self._searchable = pin, True
+        self.pin = pin
+        self.searchable.set()
 
     async def _pin(self, commit: str) -> Pin:
         return Pin(self.source.name, await Tree.load(self.source.git_dir, commit), self._index)

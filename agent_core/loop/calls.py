@@ -15,6 +15,7 @@ from agent_core.policies import PolicyEngine, ToolUse
 from agent_core.slots import Authority, AuthoritySet, Slot
 from agent_core.slots.tool_policy import object_to_call, offer_tools
 from agent_core.tools.base import Tool, ToolContext, ToolError, named_paths
+from agent_core.tracing import span
 from agent_core.transcript import INTERRUPTED, ToolCall, encodable
 
 log = structlog.get_logger()
@@ -62,7 +63,8 @@ class Dispatcher:
             if tool.authority is not Authority.READ_ONLY:
                 call.result = INTERRUPTED  # so that a resumed loop never does it twice
             self.emit(ToolStarted(call.name, call.arguments))
-            call.result = _fitted(await tool.function(context, **arguments))
+            with span("tool", {"gen_ai.tool.name": tool.name}):
+                call.result = _fitted(await tool.function(context, **arguments))
             call.ok = True
         except (ToolError, CodeError) as error:
             call.result = _fitted(f"Error: {error}")

@@ -20,13 +20,16 @@ from pydantic_ai.messages import (
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
+from pydantic_core import to_json
 
 from agent_core.events import Emit, TokensUsed
 from agent_core.model.errors import ModelError, PassingError, PromptTooLongError
 from agent_core.model.history import Reader, to_messages
+from agent_core.model.meter import current_meter
 from agent_core.model.replies import VisibleText, to_round
 from agent_core.model.request import Request
 from agent_core.result import Failure, Usage
+from agent_core.tracing import span
 from agent_core.transcript import Round
 
 log = structlog.get_logger()
@@ -35,6 +38,8 @@ log = structlog.get_logger()
 REASONING_TOKENS = 8192
 # For a server that ignores the cap. No tokenizer comes near this many characters to a token.
 CHARACTERS_PER_TOKEN = 32
+# For a reservation, which should err high: code has about 3.5, and Chinese 3 or more.
+FEWEST_BYTES_PER_TOKEN = 2
 
 _ASKS_FOR_IT = re.compile("missing|must be|required", re.IGNORECASE)
 
@@ -76,14 +81,27 @@ class Endpoint:
 
     async def call(self, request: Request, emit: Emit) -> Round:
         """Raises `ModelError`, having taken back whatever text it streamed."""
-        visible = VisibleText(emit, hold=self._reasons_untagged)
-        try:
-            return self._read(await self._stream(request, visible), request, visible, emit)
-        except Exception as error:
-            visible.discard()
-            if isinstance(error, ModelError):
-                raise
-            raise self._explain(error) from None
+        visible, meter = VisibleText(emit, hold=self._reasons_untagged), current_meter()
+        prompt_tokens = request.prompt_bytes // FEWEST_BYTES_PER_TOKEN
+        await meter.reserve(reserved := prompt_tokens + self._settings(request)["max_tokens"])
+        with span("model", {"gen_ai.request.model": self.name}) as traced:
+            try:
+                response = await self._stream(request, visible)
+                usage = Usage(response.usage.input_tokens, response.usage.output_tokens)
+                traced.set_attribute("gen_ai.usage.input_tokens", usage.input_tokens)
+                traced.set_attribute("gen_ai.usage.output_tokens", usage.output_tokens)
+                emit(TokensUsed(self.name, usage))
+                if not usage.input_tokens:  # Some servers report none.
+                    usage = Usage(prompt_tokens, len(to_json(response.parts)) // FEWEST_BYTES_PER_TOKEN)
+                meter.settle(reserved, self.name, usage)
+                return self._read(response, request, visible)
+            except Exception as error:
+                if isinstance(error, errors.ModelAPIError) and not visible.text:  # turned away, so free
+                    meter.settle(reserved, self.name, Usage())
+                visible.discard()
+                if isinstance(error, ModelError):
+                    raise
+                raise self._explain(error) from None
 
     async def _stream(self, request: Request, visible: VisibleText) -> ModelResponse:
         messages = to_messages(request.turns, Reader(self.name, self._model.system, self._required_field))
@@ -122,8 +140,7 @@ class Endpoint:
             settings["cache"] = True
         return settings
 
-    def _read(self, response: ModelResponse, request: Request, visible: VisibleText, emit: Emit) -> Round:
-        emit(TokensUsed(self.name, Usage(response.usage.input_tokens, response.usage.output_tokens)))
+    def _read(self, response: ModelResponse, request: Request, visible: VisibleText) -> Round:
         self._reasons |= (
             visible.had_reasoning
             or bool(response.usage.details.get("reasoning_tokens"))

@@ -34,5 +34,12 @@ class PassingError(ModelError):
         self.retry_after = retry_after
 
 
+class OverBudgetError(ModelError):
+    """The meter has no room for the call."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause, Failure.BUDGET)
+
+
 class PromptTooLongError(ModelError):
     """A shorter prompt may succeed."""

@@ -16,7 +16,7 @@ from tenacity import (
 )
 
 from agent_core.events import Emit, ignore
-from agent_core.model.errors import ModelError, PassingError, PromptTooLongError
+from agent_core.model.errors import ModelError, OverBudgetError, PassingError, PromptTooLongError
 from agent_core.model.request import ModelSpec, Request
 from agent_core.result import Failure
 from agent_core.slots import AuthoritySet, Slot
@@ -85,6 +85,8 @@ class Models:
             endpoint = self._endpoints[index]
             try:
                 reply = await self._persist(endpoint, request, emit)
+            except OverBudgetError:
+                raise
             except ModelError as error:
                 log.warning("a model failed", model=endpoint.name, cause=str(error))
                 # These two are about this request, and say nothing of the model's health.

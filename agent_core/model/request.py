@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from pydantic_core import to_json
+
 from agent_core.tools import Tool
 from agent_core.transcript import Turn
 
@@ -22,3 +24,8 @@ class Request:
     tools: Sequence[Tool] = ()
     temperature: float | None = None
     purpose: str = "answer"
+
+    @property
+    def prompt_bytes(self) -> int:
+        """About the prompt's size in UTF-8."""
+        return len(to_json([self.instructions, self.turns, [tool.text for tool in self.tools]]))

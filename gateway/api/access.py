@@ -1,17 +1,14 @@
 """The allowlist and the audit log, over HTTP."""
 
-import re
-
 from aiohttp import web
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from gateway.access.allowlist import Allowlist
 from gateway.access.audit import CURSOR, Audit
 from gateway.access.entries import Entry, parse_expiry, parse_principal, parse_role
-from gateway.api.middleware import bad_request
+from gateway.api.middleware import ACTOR, bad_request
+from gateway.api.pages import Page, listing
 from gateway.store.connection import Store
-
-ACTOR = "api"
 
 
 class Grant(BaseModel, extra="forbid"):
@@ -19,25 +16,11 @@ class Grant(BaseModel, extra="forbid"):
     expires_at: str | None = None
 
 
-class Page(BaseModel):
-    limit: int = Field(default=100, ge=1, le=1000)
-    cursor: str | None = None
-
-    @classmethod
-    def of(cls, request: web.Request) -> "Page":
-        try:
-            return cls.model_validate(dict(request.query))
-        except ValidationError as invalid:
-            raise bad_request(invalid) from None
-
-
 def access_routes(store: Store, allowlist: Allowlist, audit: Audit) -> list[web.RouteDef]:
     async def entries(request: web.Request) -> web.Response:
         page = Page.of(request)
         found, cursor = await allowlist.page(page.limit, page.cursor)
-        return web.json_response(
-            {"items": [entry.model_dump(mode="json") for entry in found], "next": cursor}
-        )
+        return listing([entry.model_dump(mode="json") for entry in found], cursor)
 
     async def grant(request: web.Request) -> web.Response:
         try:
@@ -60,11 +43,8 @@ def access_routes(store: Store, allowlist: Allowlist, audit: Audit) -> list[web.
         return web.Response(status=204)
 
     async def records(request: web.Request) -> web.Response:
-        page = Page.of(request)
-        if page.cursor and not re.fullmatch(CURSOR, page.cursor):
-            raise web.HTTPBadRequest(text="cursor: pass the `next` of an earlier page.")
-        found, cursor = await audit.page(page.limit, page.cursor)
-        return web.json_response({"items": found, "next": cursor})
+        page = Page.of(request, CURSOR)
+        return listing(*await audit.page(page.limit, page.cursor))
 
     return [
         web.get("/api/v1/allowlist", entries),

@@ -12,8 +12,13 @@ from gateway.words import Problem
 
 log = structlog.get_logger()
 
+ACTOR = "api"
+"""Whoever holds the admin token, in the audit log."""
+
 STATUS = {
     "no_such_entry": 404,
+    "no_such_letter": 404,
+    "no_room_to_replay": 409,
     "entry_fixed": 409,
     "last_admin": 409,
     "allowlist_full": 409,
@@ -54,11 +59,11 @@ def bad_request(invalid: ValidationError) -> web.HTTPBadRequest:
 
 
 def bearer(token: str) -> Middleware:
-    """Everything under /api/ needs the admin token."""
+    """The API and the metrics need the admin token."""
 
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if request.path.startswith("/api/"):
+        if request.path.startswith(("/api/", "/metrics")):
             scheme, _, given = request.headers.get("Authorization", "").partition(" ")
             if not (
                 scheme.lower() == "bearer"

@@ -11,7 +11,7 @@ from redis.exceptions import RedisError
 
 from adapters.errors import Misconfigured
 from gateway import server
-from gateway.cli import allow, local
+from gateway.cli import allow, backup, dead_letters, local
 from gateway.cli.process import prepare, run
 from gateway.server import ServerRole
 from gateway.words import Problem
@@ -27,7 +27,10 @@ app = typer.Typer(
 )
 app.command()(local.ask)
 app.command()(local.chat)
+app.command("export")(backup.export_data)
+app.command("import")(backup.import_data)
 app.add_typer(allow.app, name="allow")
+app.add_typer(dead_letters.app, name="dead-letters")
 
 
 @app.command()

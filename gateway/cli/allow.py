@@ -1,7 +1,7 @@
 """`menshen allow`: the allowlist from the command line."""
 
 import sys
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +13,7 @@ from gateway.access.entries import Entry, parse_expiry, parse_principal, parse_r
 from gateway.access.spreadsheet import read_sheet
 from gateway.assembly import open_base
 from gateway.cli.process import local_principal, prepare, run
+from gateway.cli.tables import all_pages, print_table
 from gateway.commands.access import describe
 from gateway.settings.schema import Settings
 from gateway.words import Words
@@ -58,14 +59,10 @@ def list_entries() -> None:
 
     async def read(settings: Settings) -> list[Entry]:
         async with open_base(settings) as base:
-            entries, cursor = await base.allowlist.page(1000)
-            while cursor:
-                more, cursor = await base.allowlist.page(1000, cursor)
-                entries += more
-            return entries
+            return await all_pages(base.allowlist.page)
 
     rows = [(*_cells(entry), entry.granted_by) for entry in run(read(prepare()))]
-    _print_table(("principal", "role", "expires", "granted by"), rows)
+    print_table(("principal", "role", "expires", "granted by"), rows)
 
 
 @app.command("import")
@@ -101,7 +98,7 @@ async def _preview(settings: Settings, file: Path) -> list[Entry]:
         else:
             rows.append((*_cells(entry), f"change (was {', '.join(_cells(old)[1:])})" if old else "add"))
             changed.append(entry)
-    _print_table(("principal", "role", "expires", "action"), rows)
+    print_table(("principal", "role", "expires", "action"), rows)
     if sheet.ignored_columns:
         print("Ignored columns:", ", ".join(map(repr, sheet.ignored_columns)))
     return changed
@@ -118,11 +115,3 @@ def _update(settings: Settings, plan: Callable[[Allowlist], Awaitable[Change]]) 
 def _cells(entry: Entry) -> tuple[str, str, str]:
     expiry = show_time(entry.expires_at) if entry.expires_at else "never"
     return entry.principal, entry.role, expiry if entry.live else f"{expiry} (expired)"
-
-
-def _print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Never wrapped or cut, so that ids can be copied and searched."""
-    table = [[name.upper() for name in header], *rows]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for row in table:
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

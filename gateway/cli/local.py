@@ -3,7 +3,7 @@
 import asyncio
 import sys
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Annotated
@@ -11,14 +11,17 @@ from typing import Annotated
 import typer
 
 from adapters.local import Terminal
-from agent_core.storage import Change
+from agent_core.model.meter import metered
 from gateway.access.gate import Gate
 from gateway.assembly import Answering, Base, open_answering, open_base
+from gateway.budgets import Tab
 from gateway.cli.process import local_principal, prepare, run
+from gateway.queue.jobs import Turn
 from gateway.settings.schema import Settings
 from gateway.store.connection import attempts
 from gateway.turns.intake import objection
 from gateway.turns.outcome import Outcome
+from gateway.words import Words
 
 
 @dataclass(frozen=True)
@@ -29,23 +32,31 @@ class LocalChat:
 
     async def turn(self, text: str) -> Outcome:
         message = self.terminal.message(text)
-        if reply := objection(message, self.base.settings):
-            outcome = Outcome(reply, failed=True)
+        if problem := objection(message, self.base.settings):
+            outcome = Outcome(Words.answering(text)(problem.phrase, **problem.values), failed=True)
         else:
-            async for _ in attempts():
-                outcome = await self.answering.responder.respond(message)
-                if await outcome.change.apply(self.base.store.redis):
-                    break
+            respond = self.answering.responder.respond
+            outcome = await self._commit(message.sender.principal, lambda: respond(Turn(message=message)))
         self.terminal.show(outcome.reply)
         return outcome
 
     async def summarise(self) -> None:
         """What a server would do in the background, since there may be none."""
 
-        async def plan() -> Change:
-            return await self.answering.memory.consolidate(self.terminal.conversation)
+        async def work() -> Outcome:
+            return Outcome("", await self.answering.memory.consolidate(self.terminal.conversation))
 
-        await self.base.store.update(plan)
+        await self._commit(None, work)
+
+    async def _commit(self, user: str | None, work: Callable[[], Awaitable[Outcome]]) -> Outcome:
+        redis = self.base.store.redis
+        tab = Tab(self.base.budgets, user, lambda change: change.apply(redis))
+        async for _ in attempts():
+            with metered(tab):
+                outcome = await work()
+            if await (outcome.change + tab.balance()).apply(redis):
+                break
+        return outcome
 
 
 @asynccontextmanager

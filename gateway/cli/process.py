@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 
 import typer
 
-from gateway.logs import Redactor, configure_logging
 from gateway.settings.schema import Settings
 from gateway.settings.sources import load_settings
+from gateway.telemetry.logs import Redactor, configure_logging
 
 T = TypeVar("T")
 

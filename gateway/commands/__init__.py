@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from gateway.access.entries import Role
-from gateway.commands import access, memory
+from gateway.commands import access, memory, turns
 from gateway.commands.call import Call, Command, Usage
 from gateway.turns.outcome import Outcome
 from gateway.words import Problem, code, quoted
@@ -23,9 +23,11 @@ COMMANDS = {
     "help": Command(show_help),
     "whoami": Command(access.whoami),
     "new": Command(memory.restart),
+    "stop": Command(turns.stop, control=True),
     "memory": Command(memory.show),
     "remember": Command(memory.remember),
     "forget": Command(memory.forget),
+    "usage": Command(turns.usage),
     "allow": Command(access.allow, Role.ADMIN, control=True),
 }
 
@@ -33,6 +35,10 @@ COMMANDS = {
 def is_control(text: str) -> bool:
     command = COMMANDS.get(_parse(text)[0])
     return bool(command and command.control)
+
+
+def is_stop(text: str) -> bool:
+    return _parse(text)[0] == "stop"
 
 
 async def run_command(call: Call) -> Outcome | None:

@@ -9,6 +9,9 @@ from gateway.access.allowlist import Allowlist
 from gateway.access.audit import Audit
 from gateway.access.entries import Role
 from gateway.access.gate import Admission
+from gateway.budgets import Budgets
+from gateway.queue.jobs import Turn
+from gateway.queue.queue import Queue
 from gateway.turns.outcome import Outcome
 from gateway.words import Words
 
@@ -18,6 +21,8 @@ class Services:
     allowlist: Allowlist
     audit: Audit
     memory: Memory
+    queue: Queue
+    budgets: Budgets
     repos: tuple[str, ...]
 
 
@@ -25,11 +30,15 @@ class Services:
 class Call:
     """An admitted message, with all that is needed to act on it."""
 
-    message: Inbound
+    turn: Turn
     admission: Admission
     place: Place
     words: Words
     services: Services
+
+    @property
+    def message(self) -> Inbound:
+        return self.turn.message
 
     def say(self, phrase: str, /, **values: object) -> str:
         return self.words(phrase, slash=slash(self.message.destination), **values)

@@ -20,6 +20,10 @@ class Turn(BaseModel, frozen=True):
 
     kind: Literal["turn"] = "turn"
     message: Inbound
+    stops: str | None = None
+    """For `/stop`: the job that was running in the conversation when it arrived."""
+    answer: str | None = None
+    """For a replay: the answer that was made, and could not be delivered."""
 
     @property
     def destination(self) -> Destination:
@@ -49,3 +53,15 @@ class Job(BaseModel, frozen=True):
     owner: str
     """Whose share of the workers it counts against."""
     work: Turn | Notice | Summary = Field(discriminator="kind")
+    trace: dict[str, str] = {}
+    """Joins the job's spans to the one that stored it."""
+
+
+class DeadLetter(BaseModel, frozen=True):
+    job: Job
+    cause: str
+    answer: str | None = None
+
+
+def line_of(lane: Lane, message: Inbound) -> str:
+    return f"{lane}:{message.conversation}"

@@ -1,14 +1,16 @@
 """A worker's hold on one job. All that the job writes goes through here, behind the fence."""
 
-import json
+import asyncio
+import itertools
 import math
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from typing import Any
 
 from adapters.messages import Part
 from agent_core.storage import Change
-from gateway.queue.jobs import Job
+from gateway.queue.jobs import DeadLetter, Job
 from gateway.store.connection import through_outage
 
 OUTAGE_SECONDS = 300
@@ -16,6 +18,10 @@ OUTAGE_SECONDS = 300
 
 class LeaseLost(Exception):
     """Another worker has the job now."""
+
+
+class Stopped(Exception):
+    """Someone has told the job to stop."""
 
 
 class Lease:
@@ -38,6 +44,8 @@ class Lease:
         }
         self._call, self._progress = call, progress
         self._unsaved: dict[str, str] = {}
+        self._changes = itertools.count()
+        self._stoppable: asyncio.Timeout | None = None
 
     @property
     def reply(self) -> str | None:
@@ -51,16 +59,49 @@ class Lease:
         """Record progress for a takeover. It is stored with the next write, which saves Redis an fsync."""
         self._progress[name] = self._unsaved[name] = value
 
-    async def commit(self, reply: str, change: Change) -> bool:
-        """False, with nothing written, if the change's expectations no longer hold."""
-        if committed := bool(await self.write("commit", reply=reply, change=change.encode())):
-            self._progress["reply"] = reply
-        return committed
+    async def tally(self, name: str) -> int:
+        """In how many attempts the job has come this far, this one included."""
+        self.note(f"{name}:{self.attempt}", "")
+        await self.write("save")
+        return sum(field.startswith(f"{name}:") for field in self._progress)
 
-    async def finish(self, failure: str | None = None) -> None:
-        """Free the job's line. With a `failure`, keep the job among the dead letters."""
-        letter = {"job": self.job.model_dump(mode="json"), "cause": failure, "reply": self.reply}
-        await self.write("finish", owner=self.job.owner, **({"dead": json.dumps(letter)} if failure else {}))
+    @asynccontextmanager
+    async def stoppable(self) -> AsyncIterator[None]:
+        """Within this, `stop` cancels the work and raises `Stopped`."""
+        scope = asyncio.timeout(None)
+        try:
+            async with scope:
+                self._stoppable = scope
+                yield
+        except TimeoutError:
+            if scope.expired():
+                raise Stopped from None
+            raise
+        finally:
+            self._stoppable = None
+
+    def stop(self) -> None:
+        if self._stoppable and not self._stoppable.expired():
+            self._stoppable.reschedule(0)
+
+    async def apply(self, change: Change) -> bool:
+        name = f"applied:{self.token['worker']}:{self.attempt}:{next(self._changes)}"
+        return bool(await self.write("apply", name=name, change=change.encode()))
+
+    async def commit(self, reply: str, change: Change, *, stoppable: bool = True) -> bool:
+        """False, with nothing written, if the change's expectations no longer hold. Raises `Stopped`."""
+        result = await self.write(
+            "commit", id=self.job.id, reply=reply, change=change.encode(), stoppable=stoppable
+        )
+        if result < 0:
+            raise Stopped
+        if result:
+            self._progress["reply"] = reply
+        return bool(result)
+
+    async def finish(self, letter: DeadLetter | None = None) -> None:
+        """Free the job's line, and keep the `letter` if there is one."""
+        await self.write("finish", owner=self.job.owner, dead=letter.model_dump_json() if letter else False)
 
     async def write(self, rule: str, **arguments: object) -> int:
         result: int | None = await through_outage(OUTAGE_SECONDS)(

@@ -5,6 +5,8 @@
 -- The group's pending entry is the lease: renewing resets its idle time, and the pair of consumer and
 -- delivery count is the fencing token. A job leaves the stream only when finished, so nothing is trimmed,
 -- and a share is held by jobs in the stream, not by workers, so a crash leaks none.
+-- `first:LINE` exists while a line has work. It holds the first job until that commits, which is for as
+-- long as the job can be stopped, by adding its id to `stops`.
 
 local GROUP = 'workers'
 local function key(name) return config.prefix .. 'queue:' .. name end
@@ -27,7 +29,11 @@ end
 
 local function append(line, encoded)
   call('INCR', 'size')
-  if call('SADD', 'busy', line) == 1 then offer(encoded) else call('RPUSH', 'line:' .. line, encoded) end
+  if call('SET', 'first:' .. line, encoded, 'NX') then
+    offer(encoded)
+  else
+    call('RPUSH', 'line:' .. line, encoded)
+  end
 end
 
 local function has_room(line) return call('LLEN', 'line:' .. line) < config.waiting end
@@ -53,10 +59,8 @@ local open, fenced = {}, {}
 function open.put(a)
   if call('EXISTS', 'seen:' .. a.id) == 1 then return 'duplicate' end
   if tonumber(call('GET', 'size') or 0) >= config.size then return 'queue_full' end
-  if a.limited then
-    if not has_room(a.jobs[1].line) then return 'line_full' end
-    if too_fast(a.jobs[1].owner) then return 'too_fast' end
-  end
+  if not a.droppable and not has_room(a.jobs[1].line) then return 'line_full' end
+  if a.limited and too_fast(a.jobs[1].owner) then return 'too_fast' end
   if a.change and apply(a.change) == 0 then return 'conflict' end
   for _, job in ipairs(a.jobs) do
     if has_room(job.line) then append(job.line, job.encoded) end
@@ -101,11 +105,36 @@ function open.hand_back(a)
   end
 end
 
--- The job's effects and its reply, together and once, even if the worker has to ask twice.
+-- Unfinished jobs, those that workers hold, the longest wait for a worker in ms, and dead letters.
+function open.state(a)
+  local running, longest = 0, 0
+  for _, lane in ipairs(a.lanes) do
+    local group, after = redis.pcall('XINFO', 'GROUPS', key('ready:' .. lane))[1], '-'
+    if group then running, after = running + group[6], '(' .. group[8] end
+    local oldest = call('XRANGE', 'ready:' .. lane, after, '+', 'COUNT', 1)[1]
+    if oldest then longest = math.max(longest, now() - string.match(oldest[1], '%d+')) end
+  end
+  return {tonumber(call('GET', 'size') or 0), running, longest, call('XLEN', 'dead')}
+end
+
+-- A change that cannot wait for the commit. It is applied once, even if the worker has to ask twice.
+function fenced.apply(a, lease)
+  if call('HEXISTS', 'progress:' .. lease.line, a.name) == 1 then return 1 end
+  if apply(a.change) == 0 then return 0 end
+  call('HSET', 'progress:' .. lease.line, a.name, '')
+  return 1
+end
+
+function fenced.save() return 1 end
+
+-- The job's effects and its reply, together and once.
 function fenced.commit(a, lease)
   if call('HEXISTS', 'progress:' .. lease.line, 'reply') == 1 then return 1 end
+  if a.stoppable and call('SISMEMBER', 'stops', a.id) == 1 then return -1 end
   if apply(a.change) == 0 then return 0 end
   call('HSET', 'progress:' .. lease.line, 'reply', a.reply)
+  call('SET', 'first:' .. lease.line, '')
+  call('SREM', 'stops', a.id)
   return 1
 end
 
@@ -136,7 +165,12 @@ function fenced.finish(a, lease)
   local parked = call('LPOP', 'parked:' .. a.owner)
   if parked then offer(parked) end
   local waiting = call('LPOP', 'line:' .. lease.line)
-  if waiting then offer(waiting) else call('SREM', 'busy', lease.line) end
+  if waiting then
+    call('SET', 'first:' .. lease.line, waiting)
+    offer(waiting)
+  else
+    call('DEL', 'first:' .. lease.line)
+  end
   return 1
 end
 

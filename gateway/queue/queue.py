@@ -2,19 +2,21 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 from importlib.resources import files
 from typing import Any
 
+from adapters.messages import Inbound
 from agent_core.storage import APPLY_LUA, Change
-from gateway.queue.jobs import Job, Lane
+from gateway.queue.jobs import Job, Lane, Turn
 from gateway.queue.lease import Lease
 from gateway.settings.schema import Settings
 from gateway.store.connection import Store
 
 # Slack may deliver again for 24 hours, and Feishu for 7.
 SEEN_SECONDS = 26 * 3600
-DEAD_LETTERS, DEAD_SECONDS = 1000, 7 * 86_400
+DEAD_LETTERS, DEAD_SECONDS = 10_000, 7 * 86_400
 
 
 class Put(StrEnum):
@@ -26,9 +28,25 @@ class Put(StrEnum):
     QUEUE_FULL = "queue_full"
 
 
+@dataclass(frozen=True)
+class Running:
+    id: str
+    message: Inbound
+    stop: Change
+    """Stops this turn, or meets a conflict if it has been answered meanwhile."""
+
+
+@dataclass(frozen=True)
+class QueueState:
+    depth: float
+    running: float
+    age_seconds: float
+    dead_letters: float
+
+
 class Queue:
     def __init__(self, store: Store, settings: Settings) -> None:
-        self._store = store
+        self._store, self._stops = store, store.key("queue:stops")
         self.lease_seconds = settings.lease_seconds
         config = {
             "prefix": store.prefix,
@@ -48,16 +66,24 @@ class Queue:
         self._script = store.redis.register_script(f"local config = {{{table}}}\n{APPLY_LUA}\n{rules}")
 
     async def put(
-        self, id: str, jobs: Sequence[Job], change: Change | None = None, limited: bool = False
+        self,
+        id: str,
+        jobs: Sequence[Job],
+        change: Change | None = None,
+        *,
+        limited: bool = False,
+        droppable: bool = False,
     ) -> Put:
         """Store the jobs and apply the change, unless `id` has been seen.
 
-        A `limited` job is refused past its owner's rate or its line's length. Any other is dropped
-        if its line is full, which bounds the notices that a flood can cause.
+        A `limited` job is refused past its owner's rate. A full line refuses a job, or else drops a
+        `droppable` one, which bounds the notices that a flood can cause.
         """
         encoded = [{"line": job.line, "owner": job.owner, "encoded": job.model_dump_json()} for job in jobs]
         effects = {"change": change.encode()} if change else {}
-        return Put(await self.call("put", id=id, jobs=encoded, limited=limited, **effects))
+        return Put(
+            await self.call("put", id=id, jobs=encoded, limited=limited, droppable=droppable, **effects)
+        )
 
     async def claim(self, lane: Lane, worker: str, count: int, wait: float) -> list[Lease]:
         """Up to `count` new jobs, waiting for one if need be. `take_over` creates the lane."""
@@ -84,6 +110,22 @@ class Queue:
         """Renew these leases, and return those that have been lost."""
         held = await self.call("renew", leases=[lease.token for lease in leases])
         return [lease for lease, kept in zip(leases, held, strict=True) if not kept]
+
+    async def running(self, line: str) -> Running | None:
+        """The line's first turn, for as long as it can be stopped."""
+        first: Any = await self._store.redis.get(key := self._store.key(f"queue:first:{line}"))
+        if not first or not isinstance((job := Job.model_validate_json(first)).work, Turn):
+            return None
+        return Running(job.id, job.work.message, Change((("SADD", self._stops, job.id),), {key: first}))
+
+    async def stops(self) -> set[str]:
+        """The ids of the jobs that were told to stop, and have yet to."""
+        ids: Any = await self._store.redis.smembers(self._stops)
+        return set(ids)
+
+    async def state(self) -> QueueState:
+        depth, running, age_ms, dead_letters = await self.call("state", lanes=list(Lane))
+        return QueueState(depth, running, age_ms / 1000, dead_letters)
 
     async def hand_back(self, lane: Lane, worker: str) -> None:
         await self.call("hand_back", lane=lane, worker=worker)

@@ -7,13 +7,15 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 import structlog
-from redis.exceptions import RedisError
+from redis.exceptions import RedisError, ResponseError
 
 from gateway.queue.jobs import Lane
 from gateway.queue.lease import Lease, LeaseLost
 from gateway.queue.queue import Queue
 
 log = structlog.get_logger()
+
+STOP_POLL_SECONDS = 0.25
 
 
 class Worker:
@@ -25,18 +27,20 @@ class Worker:
         self._queue, self._lane, self._capacity, self._run = queue, lane, capacity, run
         self._name = uuid.uuid4().hex[:16]
         self._running: dict[Lease, asyncio.Task[None]] = {}
-        self._beat = min(queue.lease_seconds / 5, 1)
+        self._beat = min(queue.lease_seconds / 5, 2)
 
     async def work(self, stop: asyncio.Event, drain_seconds: float) -> None:
         """Work until `stop`. Then let running jobs finish for a while, and hand back the rest."""
         try:
             async with asyncio.TaskGroup() as group:
-                renewing, claiming = group.create_task(self._renew()), group.create_task(self._claim())
+                claiming = group.create_task(self._claim())
+                upkeep = [group.create_task(self._renew()), group.create_task(self._watch_for_stops())]
                 await stop.wait()
                 claiming.cancel()
                 if self._running:
                     await asyncio.wait(self._running.values(), timeout=drain_seconds)
-                renewing.cancel()
+                for task in upkeep:
+                    task.cancel()
         finally:
             unfinished = list(self._running.values())
             for task in unfinished:
@@ -53,13 +57,16 @@ class Worker:
                 continue
             try:
                 if (wait := next_takeover - time.monotonic()) > 0:
-                    leases = await self._queue.claim(self._lane, self._name, room, wait)
+                    leases = await self._queue.claim(self._lane, self._name, room, min(wait, self._beat))
                 else:
                     leases = await self._queue.take_over(self._lane, self._name, room)
-                    next_takeover = time.monotonic() + self._beat
+                    next_takeover = time.monotonic() + self._beat / 2
             except RedisError as error:
                 log.warning("cannot claim work", lane=self._lane, cause=str(error))
-                await asyncio.sleep(self._beat)
+                await asyncio.sleep(self._beat / 2)
+                # In an outage no one can renew, so live workers first get the time to. Any other error
+                # may be for want of the lane, which `take_over` creates.
+                next_takeover = time.monotonic() + (0 if isinstance(error, ResponseError) else 2 * self._beat)
                 continue
             for lease in leases:
                 self._start(lease)
@@ -84,3 +91,12 @@ class Worker:
                 for lease in await self._queue.renew(list(self._running)) if self._running else []:
                     if task := self._running.get(lease):
                         task.cancel()
+
+    async def _watch_for_stops(self) -> None:
+        while True:
+            await asyncio.sleep(STOP_POLL_SECONDS)
+            with suppress(RedisError):
+                if self._running and (stops := await self._queue.stops()):
+                    for lease in self._running:
+                        if lease.job.id in stops:
+                            lease.stop()

@@ -81,9 +81,11 @@ def _text(change: Callable[[str], str]) -> BeforeValidator:
 
 
 URL = r"https?://[^\s/]+\S*"
+REDIS_URL = r"(rediss?(\+sentinel)?|unix)://.+"
 Listed = BeforeValidator(_listed)
 Principal = Annotated[str, AfterValidator(_principal)]
 Count = Annotated[int, Field(gt=0, lt=2**31), BeforeValidator(_not_boolean)]
+Tokens = Annotated[int, Field(gt=0, le=10**13), BeforeValidator(_not_boolean)]
 Seconds = Annotated[float, Field(gt=0, le=86_400), BeforeValidator(_not_boolean)]
 Url = Annotated[str, _form(URL, "write a URL that starts with https:// or http://")]
 Secret = Annotated[
@@ -106,9 +108,7 @@ class Settings(BaseModel, extra="forbid", frozen=True, protected_namespaces=()):
     )
     log_level: Annotated[Literal["debug", "info", "warning", "error"], _text(str.lower)] = "info"
 
-    redis_url: (
-        Annotated[Secret, _form(r"(rediss?|unix)://.+", "write redis://HOST or rediss://HOST")] | None
-    ) = None
+    redis_url: Annotated[Secret, _form(REDIS_URL, "write redis://HOST or rediss://HOST")] | None = None
     redis_prefix: Annotated[str, _form(r"[\w.:-]*:", "use letters and digits, then a colon")] = "menshen:"
     conda_channel: str = "conda-forge"
 
@@ -151,6 +151,8 @@ class Settings(BaseModel, extra="forbid", frozen=True, protected_namespaces=()):
     max_queued_turns: Count = 100_000
     max_wait_seconds: Seconds = 3600
     max_audit_records: Count = 100_000
+    user_daily_tokens: Tokens = 2_000_000
+    daily_tokens: Tokens = 200_000_000
     lease_seconds: Seconds = 10
     delivery_seconds: Seconds = 900
     drain_seconds: Seconds = 25
@@ -184,6 +186,8 @@ class Settings(BaseModel, extra="forbid", frozen=True, protected_namespaces=()):
         for text in [*found, *self.repos, *(value for value in values if isinstance(value, str))]:
             if login := re.match(r"\w+://(?:[^:/]*:)?([^/]+)@", text):
                 found |= {login[1], unquote(login[1])}
+            for password in re.findall(r"[?&]\w*password=([^&]+)", text):
+                found |= {password, unquote(password)}
         return found
 
 

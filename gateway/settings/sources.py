@@ -21,8 +21,9 @@ MEMORY = [f"memory_{field.name}" for field in dataclasses.fields(MemoryLimits)]
 NAMES = [*(name for name in Settings.model_fields if name not in ("memory", "chats")), *MEMORY]
 VARIABLES = {variable(name): name for name in NAMES}
 CONFIG = "MENSHEN_CONFIG"
-# Model SDKs read these themselves. Nothing else in `.env` reaches the environment, and so git.
-FOR_PROVIDERS = re.compile(r"\w+_(API_KEY|BASE_URL|ENDPOINT|API_VERSION)")
+# The model SDKs and OpenTelemetry read these themselves. The rest of `.env` stays out of the environment,
+# which git inherits.
+FOR_PROVIDERS = re.compile(r"\w+_(API_KEY|BASE_URL|ENDPOINT|API_VERSION)|OTEL_\w+")
 
 
 def load_settings(environ: MutableMapping[str, str], folder: Path) -> Settings:

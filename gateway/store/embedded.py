@@ -38,6 +38,7 @@ class EmbeddedRedis:
 
     async def __aenter__(self) -> str:
         """Start the server unless it runs already, and return its URL."""
+        self._data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._folder.mkdir(mode=0o700, exist_ok=True)
         async with self._door():
             self._password = kept_secret(self._folder / "password")

@@ -8,8 +8,9 @@ from agent_core.memory import Place
 from gateway.access.gate import Gate
 from gateway.commands import run_command
 from gateway.commands.call import Call, Services
-from gateway.logs import Redactor
+from gateway.queue.jobs import Turn
 from gateway.settings.schema import Binding, Settings
+from gateway.telemetry.logs import Redactor
 from gateway.turns.answers import Answerer
 from gateway.turns.outcome import Outcome
 from gateway.words import Words
@@ -21,18 +22,21 @@ class Responder:
         self._services, self._answerer = services, answerer
         self._redact = Redactor(settings.secrets())
 
-    async def respond(self, message: Inbound) -> Outcome:
-        outcome = await self._decide(message, Words.answering(message.text))
+    async def respond(self, turn: Turn) -> Outcome:
+        outcome = await self._decide(turn)
         return replace(outcome, reply=self._redact(outcome.reply))
 
-    async def _decide(self, message: Inbound, words: Words) -> Outcome:
+    async def _decide(self, turn: Turn) -> Outcome:
+        message, words = turn.message, Words.answering(turn.message.text)
         if not (admission := await self._gate.check(message)):
             return self._revoked(message, words)
+        if turn.answer is not None:
+            return Outcome(turn.answer)
         binding = self._settings.chats.get(message.chat, Binding())
         place = Place(
             message.sender.principal, message.conversation, message.chat, message.private, binding.repos
         )
-        call = Call(message, admission, place, words, self._services)
+        call = Call(turn, admission, place, words, self._services)
         if outcome := await run_command(call):
             return outcome
         if time.time() - message.sent_at > self._settings.max_wait_seconds:

@@ -22,5 +22,5 @@ async def queue_summaries(memory: Memory, queue: Queue) -> None:
                 job = Job(
                     id=id, lane=Lane.TURNS, line=f"summary:{due.conversation}", owner="summary", work=work
                 )
-                await queue.put(id, [job])
+                await queue.put(id, [job], droppable=True)
         await asyncio.sleep(POLL_SECONDS)

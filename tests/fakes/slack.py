@@ -117,13 +117,15 @@ class FakeSlack(SlackApi):
     async def command(self, user, text, name="/ask", group="team", gateway=None):
         """Type a slash command, in the direct chat if `group` is None. True if acknowledged within 3 s."""
         form = self.command_form(user, text, name, group)
-        if gateway is None:
-            ack = await self.push("slash_commands", form)
-        else:
-            ack = await self._acknowledged(gateway, urlencode(form), {"Content-Type": FORM})
-        if ack:
+        if ack := await self.submit(form, gateway):
             self._show(form["channel_id"], ack, private=ack.get("response_type") != "in_channel")
         return ack is not None
+
+    async def submit(self, form, gateway=None):
+        """Send a command's form. Returns its acknowledgement's payload, which may be {}, or else None."""
+        if gateway is None:
+            return await self.push("slash_commands", form)
+        return await self._acknowledged(gateway, urlencode(form), {"Content-Type": FORM})
 
     def command_form(self, user, text, name="/ask", group="team"):
         """Slack's own markup for a mention, such as `<@U1|ann>`, may stand in `text` as it is."""

@@ -92,7 +92,7 @@ class SlackApi(FakePlatform):
 
     async def _api(self, request):
         method = request.match_info["method"]
-        is_json = request.content_type == "application/json" and request.can_read_body
+        is_json = request.content_type == "application/json" and request.body_exists
         arguments = {**request.query, **(await request.json() if is_json else await request.post())}
         self.api_calls += 1
         self.calls.append((method, arguments))

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from adapters.errors import Misconfigured
-from gateway.logs import Redactor
 from gateway.settings.sources import VARIABLES, load_settings
+from gateway.telemetry.logs import Redactor
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 
 from adapters.messages import Destination, Part
 from agent_core.storage import Change
-from gateway.queue.jobs import Job, Lane, Notice
+from gateway.queue.jobs import DeadLetter, Job, Lane, Notice
 from gateway.queue.lease import LeasedReply, LeaseLost
 from gateway.queue.queue import Put, Queue
 from gateway.queue.worker import Worker
@@ -128,7 +128,7 @@ async def test_finished_work_leaves_only_keys_that_expire(make, redis):
     while leases := await claim(queue):
         for lease in leases:
             await lease.commit("answer", Change())
-            await lease.finish("broken" if lease.job.id == "a3" else None)
+            await lease.finish(DeadLetter(job=lease.job, cause="broken") if lease.job.id == "a3" else None)
     lasting = {key for key in await redis.keys() if await redis.ttl(key) < 0}
     assert lasting == {"menshen:queue:size", "menshen:queue:ready:turns"}
     assert await redis.get("menshen:queue:size") == "0" and not await redis.xlen("menshen:queue:ready:turns")

@@ -1,0 +1,28 @@
+"""The one form of every list."""
+
+import re
+from collections.abc import Sequence
+
+from aiohttp import web
+from pydantic import BaseModel, Field, ValidationError
+
+from gateway.api.middleware import bad_request
+
+
+class Page(BaseModel):
+    limit: int = Field(default=100, ge=1, le=1000)
+    cursor: str | None = None
+
+    @classmethod
+    def of(cls, request: web.Request, cursor_form: str = ".*") -> "Page":
+        try:
+            page = cls.model_validate(dict(request.query))
+        except ValidationError as invalid:
+            raise bad_request(invalid) from None
+        if page.cursor and not re.fullmatch(cursor_form, page.cursor):
+            raise web.HTTPBadRequest(text="cursor: pass the `next` of an earlier page.")
+        return page
+
+
+def listing(items: Sequence[object], cursor: str | None) -> web.Response:
+    return web.json_response({"items": items, "next": cursor})

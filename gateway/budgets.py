@@ -1,0 +1,72 @@
+"""Daily token budgets. A model call first reserves its worst case, so replicas cannot overspend together."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from agent_core.model.errors import OverBudgetError
+from agent_core.result import Usage
+from agent_core.storage import Change, Command
+from gateway.settings.schema import Settings, variable
+from gateway.store.connection import Store
+from gateway.telemetry.metrics import Metrics
+
+KEPT_SECONDS = 2 * 86_400
+
+
+@dataclass(frozen=True)
+class Budget:
+    key: str
+    limit: int
+    variable: str
+
+
+class Budgets:
+    def __init__(self, store: Store, settings: Settings, metrics: Metrics) -> None:
+        self._store, self._settings, self.metrics = store, settings, metrics
+
+    def today(self, user: str | None) -> list[Budget]:
+        """The user's budget, if there is a user, and then the gateway's."""
+        day = self._store.key(f"tokens:{datetime.now(UTC):%Y-%m-%d}")
+        keys = ({"user_daily_tokens": f"{day}:{user}"} if user else {}) | {"daily_tokens": day}
+        return [Budget(key, getattr(self._settings, name), variable(name)) for name, key in keys.items()]
+
+    async def spent(self, budgets: list[Budget]) -> list[int]:
+        """Reservations included."""
+        return [int(count or 0) for count in await self._store.redis.mget([each.key for each in budgets])]
+
+
+class Tab:
+    """The `Meter` of one job. If the job dies, what it reserved stays spent."""
+
+    def __init__(
+        self, budgets: Budgets, user: str | None, apply: Callable[[Change], Awaitable[bool]]
+    ) -> None:
+        self._budgets, self._apply = budgets, apply
+        self._charged = budgets.today(user)
+        self._correction = 0  # Written along with the next reservation or the commit, which saves an fsync.
+
+    async def reserve(self, tokens: int) -> None:
+        correction, self._correction = self._correction, 0
+        amount = tokens + correction
+        room = Change(at_most={budget.key: budget.limit - amount for budget in self._charged})
+        if not await self._apply(room + self._charge(amount)):
+            self._correction += correction
+            spent = zip(self._charged, await self._budgets.spent(self._charged), strict=True)
+            tightest, _ = min(spent, key=lambda pair: pair[0].limit - pair[1])
+            raise OverBudgetError(f"{tightest.variable}={tightest.limit}")
+
+    def settle(self, reserved: int, model: str, usage: Usage) -> None:
+        self._correction += usage.input_tokens + usage.output_tokens - reserved
+        self._budgets.metrics.tokens.labels(model, "input").inc(usage.input_tokens)
+        self._budgets.metrics.tokens.labels(model, "output").inc(usage.output_tokens)
+
+    def balance(self) -> Change:
+        """To commit with the job's reply."""
+        return self._charge(self._correction) if self._correction else Change()
+
+    def _charge(self, tokens: int) -> Change:
+        commands: list[Command] = []
+        for budget in self._charged:
+            commands += [("INCRBY", budget.key, tokens), ("EXPIRE", budget.key, KEPT_SECONDS, "NX")]
+        return Change(tuple(commands))

@@ -1,0 +1,51 @@
+"""`menshen dead-letters`: the jobs that were given up on."""
+
+from collections.abc import Awaitable, Callable
+from typing import Annotated
+
+import typer
+
+from gateway.assembly import open_base
+from gateway.cli.process import local_principal, prepare, run
+from gateway.cli.tables import all_pages, print_table
+from gateway.queue.dead_letters import DeadLetters
+from gateway.settings.schema import Settings
+
+app = typer.Typer(help="List, replay or drop the turns that were given up on.", no_args_is_help=True)
+
+COLUMNS = ("id", "at", "kind", "user", "cause")
+Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="Ids from the list, or the word all.")]
+
+
+@app.command("list")
+def list_letters() -> None:
+    """Show them, newest first."""
+
+    async def read(settings: Settings) -> list[dict[str, str]]:
+        async with open_base(settings) as base:
+            return await all_pages(base.dead_letters.page)
+
+    print_table(COLUMNS, ([letter[name] for name in COLUMNS] for letter in run(read(prepare()))))
+
+
+@app.command()
+def replay(ids: Ids) -> None:
+    """Queue them again, for a running server to answer."""
+    run(_each(prepare(), ids, DeadLetters.replay, "Queued"))
+
+
+@app.command()
+def drop(ids: Ids) -> None:
+    """Delete them."""
+    run(_each(prepare(), ids, DeadLetters.drop, "Dropped"))
+
+
+async def _each(
+    settings: Settings, ids: list[str], act: Callable[[DeadLetters, str, str], Awaitable[None]], done: str
+) -> None:
+    async with open_base(settings) as base:
+        if ids == ["all"]:
+            ids = [letter["id"] for letter in reversed(await all_pages(base.dead_letters.page))]
+        for id in ids:
+            await act(base.dead_letters, id, local_principal())
+            print(f"{done} {id}.")

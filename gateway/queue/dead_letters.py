@@ -1,0 +1,65 @@
+"""Jobs that were given up on, kept for an admin to replay or drop."""
+
+import re
+import time
+from datetime import UTC, datetime
+from typing import Any
+
+from agent_core.storage import Change
+from gateway.access.audit import Audit
+from gateway.queue.jobs import DeadLetter, Summary, Turn
+from gateway.queue.queue import Put, Queue
+from gateway.store.connection import Store
+from gateway.words import Problem, quoted
+
+LETTER_ID = r"[1-9][0-9]{0,17}-[0-9]{1,18}"
+
+
+class DeadLetters:
+    def __init__(self, store: Store, queue: Queue, audit: Audit) -> None:
+        self._redis, self._queue, self._audit = store.redis, queue, audit
+        self._key = store.key("queue:dead")
+
+    async def page(self, limit: int, cursor: str | None = None) -> tuple[list[dict[str, str]], str | None]:
+        """Newest first, and the cursor of the next page. Admins are shown no one's text."""
+        rows: Any = await self._redis.xrevrange(self._key, f"({cursor}" if cursor else "+", count=limit + 1)
+        letters = [_describe(id, DeadLetter.model_validate_json(row["letter"])) for id, row in rows[:limit]]
+        return letters, letters[-1]["id"] if len(rows) > limit else None
+
+    async def replay(self, id: str, actor: str) -> None:
+        """Queue the job again, at the end of its line. An answer that was made is sent, not made anew."""
+        letter = await self._find(id)
+        work = letter.job.work
+        if isinstance(work, Turn):
+            message = work.message.model_copy(update={"sent_at": time.time()})
+            work = work.model_copy(update={"message": message, "answer": letter.answer})
+        job = letter.job.model_copy(update={"id": f"replay:{id}", "work": work})
+        result = await self._queue.put(job.id, [job], self._removal(id, "replay", actor))
+        if result not in (Put.STORED, Put.DUPLICATE):
+            raise Problem("no_room_to_replay")
+
+    async def drop(self, id: str, actor: str) -> None:
+        await self._find(id)
+        await self._removal(id, "drop", actor).apply(self._redis)
+
+    async def _find(self, id: str) -> DeadLetter:
+        rows: Any = await self._redis.xrange(self._key, id, id) if re.fullmatch(LETTER_ID, id) else []
+        if not rows:
+            raise Problem("no_such_letter", id=quoted(id))
+        return DeadLetter.model_validate_json(rows[0][1]["letter"])
+
+    def _removal(self, id: str, action: str, actor: str) -> Change:
+        return Change((("XDEL", self._key, id),)) + self._audit.change(action, actor, letter=id)
+
+
+def _describe(id: str, letter: DeadLetter) -> dict[str, str]:
+    work = letter.job.work
+    at = datetime.fromtimestamp(int(id.partition("-")[0]) / 1000, UTC)
+    return {
+        "id": id,
+        "at": at.isoformat(timespec="seconds"),
+        "kind": work.kind,
+        "turn": letter.job.id,
+        "user": "" if isinstance(work, Summary) else f"{work.destination.platform}:{work.destination.user}",
+        "cause": letter.cause,
+    }

@@ -1,0 +1,107 @@
+"""Builds the keys under other names, then gives them all their own in one atomic step.
+
+So no server ever sees a part of the data, even one that is running meanwhile.
+"""
+
+import secrets
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from redis.exceptions import RedisError
+
+from adapters.errors import Misconfigured
+from gateway.store.backup.records import Record, commands
+from gateway.store.connection import Store
+
+STAGING = "importing:"
+STAGING_SECONDS = 86_400  # What a killed import leaves behind goes by itself.
+COMMANDS_PER_BATCH = 1000
+
+# A server that has only idled leaves the format's version and empty streams.
+OCCUPANT_LUA = """
+local prefix, staging = ARGV[1], ARGV[2]
+local function occupant()
+  local cursor = '0'
+  repeat
+    local page = redis.call('SCAN', cursor, 'MATCH', prefix .. '*', 'COUNT', 1000)
+    for _, key in ipairs(page[2]) do
+      if key:sub(1, #staging) ~= staging and key ~= prefix .. 'format' and redis.pcall('XLEN', key) ~= 0 then
+        return key
+      end
+    end
+    cursor = page[1]
+  until cursor == '0'
+end
+"""
+
+# Every check comes before the first write, since a script that fails is not undone.
+PUBLISH_LUA = """
+local mine, count = ARGV[3], tonumber(ARGV[4])
+local found = occupant()
+if found then return found end
+local manifest = redis.call('LRANGE', mine .. 'manifest', 0, -1)
+local whole = redis.call('GET', staging .. 'owner') == mine and #manifest == 2 * count
+for n = 1, #manifest, 2 do whole = whole and redis.call('EXISTS', mine .. 'key:' .. manifest[n]) == 1 end
+if not whole then return redis.error_reply('ERR another import or an eviction removed keys of this one') end
+for n = 1, #manifest, 2 do
+  local key, expiry = prefix .. manifest[n], manifest[n + 1]
+  redis.call('RENAME', mine .. 'key:' .. manifest[n], key)
+  if expiry == '' then redis.call('PERSIST', key) else redis.call('PEXPIREAT', key, expiry) end
+end
+redis.call('UNLINK', mine .. 'manifest', staging .. 'owner')
+"""
+
+
+async def restore(store: Store, records: Iterable[Record]) -> int:
+    """Store all of the records or none, and return their number."""
+    staging = store.key(STAGING)
+    mine = f"{staging}{secrets.token_hex(4)}:"
+    await _if_empty(store, "return occupant()")
+    # Taking the place of an earlier import first means that it cannot publish what is removed from under it.
+    await store.redis.unlink(f"{staging}owner")
+    await _remove(store, staging)
+    await store.redis.set(f"{staging}owner", mine, ex=STAGING_SECONDS)
+    try:
+        count = await _stage(store, records, mine)
+        await _if_empty(store, PUBLISH_LUA, mine, count)
+    except BaseException:
+        with suppress(RedisError):
+            await _remove(store, mine)
+        raise
+    return count
+
+
+async def _stage(store: Store, records: Iterable[Record], mine: str) -> int:
+    batch, count = store.redis.pipeline(transaction=True), 0
+    for record in records:
+        key = f"{mine}key:{record['key']}"
+        for command in commands(record, key):
+            batch.execute_command(*command)
+        batch.expire(key, STAGING_SECONDS)
+        batch.rpush(f"{mine}manifest", record["key"], record["expires_at"] or "")
+        batch.expire(f"{mine}manifest", STAGING_SECONDS, nx=True)
+        count += 1
+        if len(batch) >= COMMANDS_PER_BATCH:
+            await batch.execute()
+    await batch.execute()
+    return count
+
+
+async def _if_empty(store: Store, script: str, *arguments: str | int) -> None:
+    found: Any = await store.redis.eval(
+        OCCUPANT_LUA + script, 0, store.prefix, store.key(STAGING), *arguments
+    )
+    if found:
+        raise Misconfigured(
+            f"This Redis is not empty under {store.prefix} (it holds {found!r}), so nothing was imported. "
+            "Use an empty Redis, or another MENSHEN_REDIS_PREFIX."
+        )
+
+
+async def _remove(store: Store, start: str) -> None:
+    cursor = None
+    while cursor != 0:
+        cursor, keys = await store.redis.scan(cursor or 0, match=f"{start}*", count=COMMANDS_PER_BATCH)
+        if keys:
+            await store.redis.unlink(*keys)
