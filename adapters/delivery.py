@@ -55,7 +55,7 @@ async def _send(
                 unsure_since = store.attempted_at(part) if sending else unsure_since
                 wait, pause = pause * random.uniform(1, 1.5), min(pause * 2, LONGEST_PAUSE)
             else:
-                wait = error.retry_after
+                wait = max(error.retry_after, FIRST_PAUSE)
                 await store.back_off(wait)
         if time.monotonic() + wait > deadline:
             raise PermanentError(f"not delivered in time: {cause}")

@@ -12,6 +12,7 @@ import aiohttp
 
 from gateway.server import ServerRole, serve
 from gateway.settings.sources import load_settings
+from tests.fakes.model import Hold
 from tests.fakes.server import free_port, until
 from tests.services import GitRepo
 
@@ -40,6 +41,12 @@ class Replica:
     async def stop(self):
         self.stopping.set()
         await self.task
+
+
+@dataclass
+class Running:
+    marker: str
+    release: asyncio.Event
 
 
 @dataclass
@@ -161,6 +168,13 @@ class Chat:
         await self.send(user, f"{text} {marker}", group, **details)
         await self.answer(marker)
         return marker
+
+    async def begin(self, user="ann", group=None, **details):
+        """Ask a question that the model works on until its `release` is set."""
+        self.model.on(marker := unique(), Hold(release := asyncio.Event(), f"Answer to {marker}"))
+        await self.send(user, marker, group, **details)
+        await until(lambda: self.model.asked(marker))
+        return Running(marker, release)
 
     def expect(self, *steps):
         self.model.on(marker := unique(), *steps, f"Answer to {marker}")

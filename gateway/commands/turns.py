@@ -8,7 +8,7 @@ from gateway.words import Problem
 
 
 async def stop(call: Call, arguments: str) -> Outcome:
-    message = call.message
+    message = call.message  # Whatever follows the word, someone who says stop means it.
     running = await call.services.queue.running(line_of(Lane.TURNS, message))
     # A late redelivery arrives during a turn that was asked after it.
     if not running or running.id != call.turn.stops or running.message.sent_at > message.sent_at:

@@ -63,7 +63,10 @@ class Queue:
             f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in config.items()
         )
         rules = (files("gateway.queue") / "queue.lua").read_text()
-        self._script = store.redis.register_script(f"local config = {{{table}}}\n{APPLY_LUA}\n{rules}")
+        script = f"local config = {{{table}}}\n{APPLY_LUA}\n{rules}"
+        # A Redis that is full refuses new jobs, and lets the stored ones finish.
+        self._put = store.redis.register_script(script)
+        self._others = store.redis.register_script(f"#!lua flags=allow-oom\n{script}")
 
     async def put(
         self,
@@ -131,7 +134,8 @@ class Queue:
         await self.call("hand_back", lane=lane, worker=worker)
 
     async def call(self, rule: str, /, **arguments: object) -> Any:
-        return await self._script(args=[rule, json.dumps(arguments, ensure_ascii=False)])
+        script = self._put if rule == "put" else self._others
+        return await script(args=[rule, json.dumps(arguments, ensure_ascii=False)])
 
 
 def _pairs(flat: list[str]) -> dict[str, str]:

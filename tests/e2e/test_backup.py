@@ -36,7 +36,7 @@ async def test_a_gateway_carries_on_from_the_export_of_another(on, redis_program
     assert exported.code == 0, exported.err
     await old.stop()
     assert not fake.holding(lines[-1])
-    fake.FAULTS.clear()
+    fake.mend_sends()
     release.set()
 
     with RedisServer(redis_program, on.folder) as server:

@@ -130,7 +130,7 @@ async def test_a_permanent_fault_frees_the_conversation(chat, fake, settled, red
     await chat.ask("ann")
     await settled()
     [(_, letter)] = await redis.xrange("menshen:queue:dead")
-    assert json.loads(letter["letter"])["reply"] == f"Answer to {lost}"
+    assert json.loads(letter["letter"])["answer"] == f"Answer to {lost}"
     assert len(fake.shown) == 1
 
 

@@ -2,15 +2,13 @@
 
 import asyncio
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from urllib.parse import urlencode
 
 import pytest
 from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
-from tests.deployment import Chat, unique
-from tests.fakes.model import Hold
+from tests.deployment import Chat
 from tests.fakes.server import free_port, until
 from tests.services import RedisServer, Sentinel
 
@@ -52,19 +50,6 @@ async def serve(on, fake, url, transport="webhook"):
     return Chat(on, fake, replica, transport)
 
 
-@dataclass
-class Running:
-    marker: str
-    release: asyncio.Event
-
-
-async def running_turn(chat, user="ann"):
-    chat.model.on(marker := unique(), Hold(release := asyncio.Event(), f"Answer to {marker}"))
-    await chat.send(user, marker)
-    await until(lambda: chat.model.asked(marker))
-    return Running(marker, release)
-
-
 async def send_until_stored(chat, user="bob"):
     """As a platform would: again and again, until it is acknowledged."""
     event = chat.fake.event(user, marker := chat.expect())
@@ -81,7 +66,7 @@ async def answered_once(chat, server, *markers):
 
 async def test_a_webhook_gets_503_and_a_running_turn_outlasts_the_restart(on, fake, new_redis):
     chat = await serve(on, fake, (server := new_redis()).url)
-    turn = await running_turn(chat)
+    turn = await chat.begin()
     server.kill()
     turn.release.set()
     assert await fake.post(chat.url, fake.event("bob", refused := chat.expect())) == 503
@@ -108,7 +93,7 @@ async def test_a_slash_command_is_told_in_private_that_it_was_not_stored(on, new
 
 async def test_a_hung_redis_is_an_outage_too(on, new_redis):
     chat = await serve(on, on.slack, (server := new_redis()).url)
-    turn = await running_turn(chat)
+    turn = await chat.begin()
     server.pause()
     turn.release.set()
     event = on.slack.event("bob", marker := chat.expect())
@@ -129,7 +114,7 @@ async def test_a_hung_redis_is_an_outage_too(on, new_redis):
 
 async def test_a_full_redis_refuses_new_messages_and_finishes_the_stored_ones(on, new_redis):
     chat = await serve(on, on.feishu, (server := new_redis()).url)
-    turn = await running_turn(chat)
+    turn = await chat.begin()
     await chat.send("ann", waiting := chat.expect())
     await tell(server, "CONFIG", "SET", "maxmemory", 1)
     event = on.feishu.event("bob", marker := chat.expect())
@@ -166,7 +151,7 @@ async def test_a_turn_runs_across_a_sentinel_failover(on, started, redis_program
     sentinel = started(Sentinel(redis_program, on.folder, primary, line))
     chat = await serve(on, on.feishu, sentinel.url)
     await chat.ask("ann", "my badge is zebra")
-    turn = await running_turn(chat)
+    turn = await chat.begin()
     await chat.send("ann", waiting := chat.expect())
 
     async def knows_replica():
@@ -195,7 +180,7 @@ async def test_a_turn_runs_across_a_sentinel_failover(on, started, redis_program
 async def test_a_plain_address_that_is_a_replica_for_a_while(on, pair):
     first, second = pair
     chat = await serve(on, on.slack, first.url)
-    turn = await running_turn(chat)
+    turn = await chat.begin()
 
     async def hand_over(old, new):
         await replicated(old, new)

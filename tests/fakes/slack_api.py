@@ -71,6 +71,9 @@ class SlackApi(FakePlatform):
     def fail_sends(self, *faults):
         self._faults.extend(faults)
 
+    def mend_sends(self):
+        self._faults.clear()
+
     def expire_response_urls(self):
         for url in self.response_urls.values():
             url.expires = 0

@@ -4,7 +4,7 @@ import asyncio
 import json
 import stat
 import tempfile
-from itertools import chain, count
+from itertools import chain, count, takewhile
 
 import pytest
 from redis import Redis as BlockingRedis
@@ -129,8 +129,10 @@ async def test_an_export_beside_writers_is_of_one_instant(url, redis, tmp_path, 
     """Each write moves one of 2,000 tokens to a new key, and counts the move."""
     await redis.mset({f"menshen:token:{n}": n for n in range(2000)})
 
-    async def move_for_ever():
-        for n in count():
+    exported = asyncio.Event()
+
+    async def move():
+        for n in takewhile(lambda _: not exported.is_set(), count()):
             step = redis.pipeline().rename(f"menshen:token:{n}", f"menshen:token:{n + 2000}")
             await step.incr("menshen:moves").execute()
 
@@ -144,10 +146,10 @@ async def test_an_export_beside_writers_is_of_one_instant(url, redis, tmp_path, 
         store.redis.eval_ro = read_after_some_moves
         await copy(store, keep)
 
-    mover = asyncio.create_task(move_for_ever())
+    mover = asyncio.create_task(move())
     file = await export(url, tmp_path / "backup", copy_slowly)
-    mover.cancel()
-    await asyncio.wait([mover])
+    exported.set()
+    await mover
     await load(url, file)
     moves = int(await redis.get("copy:moves"))
     tokens = {f"copy:token:{n}" for n in range(moves, moves + 2000)}
