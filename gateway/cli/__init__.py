@@ -1,6 +1,7 @@
 """The `menshen` command."""
 
 import asyncio
+import gc
 import json
 import signal
 import sys
@@ -42,11 +43,12 @@ def serve(
     """Serve Feishu, Slack and the HTTP API."""
     settings = prepare(quiet=False)
 
-    def drain_on_signal(stop: asyncio.Event) -> None:
+    def on_serving(stop: asyncio.Event) -> None:
+        gc.freeze()  # Or every full collection walks the SDKs' classes, while all turns wait.
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
 
-    run(server.serve(settings, role, on_serving=drain_on_signal))
+    run(server.serve(settings, role, on_serving))
 
 
 @app.command()
