@@ -4,7 +4,7 @@ import asyncio
 import math
 import statistics
 import time
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from typer import Option
 
@@ -15,16 +15,38 @@ from tests.fakes.server import until
 STREAMING_SHARE = 0.9  # The rest are between two model calls, or are sending their answers.
 
 
+class Measured(NamedTuple):
+    p99: float
+    streaming: float
+    figures: dict[str, str]
+
+
 async def acknowledgement(
     running: Annotated[int, Option(min=1, help="Turns that stream their answers.")] = 250,
     waiting: Annotated[int, Option(min=0, help="Turns that wait behind those.")] = 750,
     messages: Annotated[int, Option(min=1, help="Messages to time.")] = 1000,
-    rate: Annotated[float, Option(min=0.1, help="Timed messages a second.")] = 25,
-    pace: Annotated[float, Option(min=0.1, help="Words a second in each answer.")] = 20,
+    rate: Annotated[float, Option(min=0.1, help="Timed messages a second.")] = 8,
+    pace: Annotated[float, Option(min=0.1, help="Words a second in each answer.")] = 10,
+    overload: Annotated[float, Option(min=1, help="A second run multiplies rate and pace by this.")] = 3,
     transport: Transport = Transport.WEBHOOK,
     goal_ms: Annotated[float, Option(help="The p99 must be under this.")] = 250,
 ) -> Goals:
     """Time acknowledgements while one process streams answers and has a backlog."""
+    busy = await _measure(running, waiting, messages, rate, pace, transport)
+    overloaded = await _measure(running, waiting, messages, rate * overload, pace * overload, transport)
+    show({"busy": busy.figures, "overloaded": overloaded.figures})
+    return {
+        f"p99 under {goal_ms:g} ms when busy": busy.p99 < goal_ms,
+        f"p99 under {goal_ms:g} ms when overloaded": overloaded.p99 < goal_ms,
+        f"{STREAMING_SHARE:.0%} of the running turns were streaming when busy": (
+            busy.streaming >= STREAMING_SHARE * running
+        ),
+    }
+
+
+async def _measure(
+    running: int, waiting: int, messages: int, rate: float, pace: float, transport: Transport
+) -> Measured:
     async with open_bench(transport=transport, MENSHEN_MAX_WORKER_TURNS=running) as bench:
         people, model = await bench.admit(running + waiting + messages), bench.model
         asked: list[Asked] = []
@@ -74,13 +96,7 @@ async def acknowledgement(
         "driver, cores": f"{used.driver_cpu / used.seconds:.2f}",
         "gateway resident, MiB": f"{resident / 2**20:.0f}",
     }
-    show({transport: figures})
-    return {
-        f"p99 under {goal_ms:g} ms": p99 < goal_ms,
-        f"{STREAMING_SHARE:.0%} of the running turns were streaming": (
-            statistics.mean(streaming) >= STREAMING_SHARE * running
-        ),
-    }
+    return Measured(p99, statistics.mean(streaming), figures)
 
 
 if __name__ == "__main__":

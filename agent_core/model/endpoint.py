@@ -1,6 +1,7 @@
 """One streamed call to one model, with what that model needs and nothing that it rejects."""
 
 import re
+import time
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -28,6 +29,7 @@ from agent_core.model.history import Reader, to_messages
 from agent_core.model.meter import current_meter
 from agent_core.model.replies import VisibleText, to_round
 from agent_core.model.request import Request
+from agent_core.model.turnstile import Turnstile
 from agent_core.result import Failure, Usage
 from agent_core.tracing import span
 from agent_core.transcript import Round
@@ -66,6 +68,7 @@ class Endpoint:
         self.name = name
         self._model = model
         self._speaks_chat = speaks_chat
+        self._turnstile = Turnstile()
         self._tools_forbid_reasoning = speaks_chat and profile.get(
             "openai_chat_function_tools_require_reasoning_off", False
         )
@@ -104,6 +107,7 @@ class Endpoint:
                 raise self._explain(error) from None
 
     async def _stream(self, request: Request, visible: VisibleText) -> ModelResponse:
+        slice_ends = await self._turnstile.pass_through()
         messages = to_messages(request.turns, Reader(self.name, self._model.system, self._required_field))
         parameters = ModelRequestParameters(
             instruction_parts=[InstructionPart(request.instructions)] if request.instructions else [],
@@ -128,6 +132,8 @@ class Endpoint:
                         visible.add(text)
                 if len(visible.text) > (request.max_tokens + REASONING_TOKENS) * CHARACTERS_PER_TOKEN:
                     return replace(stream.get(), finish_reason="length", state="complete")
+                if time.monotonic() > slice_ends:
+                    slice_ends = await self._turnstile.pass_through()
             return stream.get()
 
     def _settings(self, request: Request) -> ModelSettings:
