@@ -12,6 +12,7 @@ from agent_core.strategies import Single, Strategy, resolve_strategy
 from agent_core.tools import Tool
 from agent_core.tools.code import CODE_TOOLS
 from agent_core.tools.notes import note_finding
+from agent_core.tools.structure import STRUCTURE_TOOLS
 
 Settings = TypeVar("Settings", Persona, MemoryUse)
 
@@ -44,7 +45,9 @@ class Catalogue:
     ) -> None:
         capabilities = (Conversation(), CodeAnalysis(), *capabilities)
         self._capabilities = Registry("capability", ((each.name, each) for each in capabilities))
-        self._tools = Registry("tool", ((each.name, each) for each in (*CODE_TOOLS, note_finding, *tools)))
+        self._tools = Registry(
+            "tool", ((each.name, each) for each in (*CODE_TOOLS, *STRUCTURE_TOOLS, note_finding, *tools))
+        )
         kinds: list[type[Strategy]] = [Single, *strategies]
         self._strategies = Registry("strategy", ((each.name, each) for each in kinds))
         self.presets = Registry("preset", {**PRESETS, **presets}.items())

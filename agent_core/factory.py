@@ -14,6 +14,7 @@ from agent_core.slots import Slot
 from agent_core.slots.consult import policy_among
 from agent_core.slots.context import NewestFirst
 from agent_core.slots.tool_policy import NoGoingInCircles
+from agent_core.slots.verifier import RepairWhatIsFalse
 from agent_core.strategies import Strategy
 from agent_core.tools import Tool
 
@@ -41,6 +42,7 @@ class AgentFactory:
             Catalogue(capabilities or (), tools or (), strategies or (), presets or {}),
             context_slot=policy_among(slots, NewestFirst()),
             tool_slot=policy_among(slots, NoGoingInCircles()),
+            verifier_slot=policy_among(slots, RepairWhatIsFalse()),
         )
         # A faulty preset stops the start, rather than someone's turn.
         for name in self.preset_names:

@@ -25,6 +25,17 @@ class Usage:
 
 
 @dataclass(frozen=True)
+class Citation:
+    """Lines that an answer cites. `repo` is "" where there is no such file."""
+
+    repo: str
+    path: str
+    ranges: tuple[tuple[int, int], ...]
+    fault: str = ""  # why it is unverified, or "" for a true one
+    url: str | None = None
+
+
+@dataclass(frozen=True)
 class AgentResult:
     """An answer, or a `failure` whose `detail` is safe to show. A failure has no text and no change."""
 
@@ -34,3 +45,4 @@ class AgentResult:
     rounds: int = 0  # calls to the model, the last one included and retries aside
     failure: Failure | None = None
     detail: str = ""
+    citations: tuple[Citation, ...] = ()

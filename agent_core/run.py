@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import structlog
 
 from agent_core.assembly import Agent, Catalogue
+from agent_core.citations.checking import Checker
+from agent_core.citations.review import Review
 from agent_core.code import Codebase, Snapshot
 from agent_core.events import Emit, Event, RoundStarted, TokensUsed
 from agent_core.loop.calls import Dispatcher
@@ -38,6 +40,7 @@ class Services:
     catalogue: Catalogue
     context_slot: Slot
     tool_slot: Slot
+    verifier_slot: Slot
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class LoopResult:
 
 class Run:
     code: Snapshot
+    checker: Checker
 
     def __init__(self, agent: Agent, services: Services, message: AgentMessage, listener: Emit) -> None:
         self.ceiling = message.authority.intersect(agent.preset.authority)
@@ -68,6 +72,7 @@ class Run:
         """Pin the commits and recall, once for all of the run's loops."""
         message = self._message
         self.code = await self._services.codebase.snapshot(message.repos)
+        self.checker = Checker(self.code)
         if self._memory is None or message.place is None:
             return
         tokens = self._agent.preset.memory.tokens
@@ -78,6 +83,7 @@ class Run:
                 self._history.append(unpack(payload))
             except ValueError:
                 log.warning("a stored turn cannot be read, and is left out")
+        self.checker.witness(*self._history)
 
     async def loop(
         self,
@@ -112,8 +118,10 @@ class Run:
             Dispatcher(toolkit.tools, policies, services.tool_slot, self.ceiling, self.emit),
             Window(services.context_slot, self.ceiling, room, self._history, self._memories),
             ToolContext(self.code, state.findings),
+            Review(self.checker, services.verifier_slot, self.ceiling),
             lambda: time.monotonic() - self._started,
         )
+        self.checker.witness(state.turn)
         answer = await loop.run(state)
         self._latest = state.turn.rounds
         return LoopResult(answer, state)
@@ -126,7 +134,7 @@ class Run:
         self._listener(event)
 
     def record(self, answer: str) -> Change:
-        """The turn as history: the question, the latest loop's calls, and the answer as it is shown."""
+        """The turn as history: the question, the latest loop's calls, and the answer."""
         message = self._message
         if self._memory is None or message.place is None:
             return Change()

@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator
 from dataclasses import replace
 
 from agent_core.assembly import Agent
+from agent_core.citations.marking import marked
 from agent_core.code import CodeError
 from agent_core.events import Emit, Event, Finished, ignore
 from agent_core.message import AgentMessage
@@ -58,6 +59,8 @@ class AgentRuntime:
             async with asyncio.timeout(seconds) as clock:
                 await run.open()
                 answer = await agent.strategy.execute(run, message)
+            # Here, so that no strategy, capability or slot can leave it out.
+            checked = await run.checker.check(answer)
         except TimeoutError:
             if not clock.expired():
                 raise
@@ -68,7 +71,13 @@ class AgentRuntime:
             return failed(Failure.CODE, str(error))
         if not answer.strip():
             return failed(Failure.EMPTY, "the agent gave no answer")
-        result = AgentResult(answer, usage=run.usage, rounds=run.rounds)
+        result = AgentResult(
+            marked(answer, checked, linked=True),
+            usage=run.usage,
+            rounds=run.rounds,
+            citations=tuple(each.citation for each in checked),
+        )
         if not (verdict := agent.policies.validate_after(result)):
             return failed(Failure.REFUSED, verdict.reason)
-        return replace(result, change=run.record(answer))
+        # History has no links: they would cost tokens, and teach the model to make up its own.
+        return replace(result, change=run.record(marked(answer, checked, linked=False)))

@@ -9,15 +9,17 @@ from aiohttp import ClientSession
 
 from adapters.errors import Misconfigured
 from adapters.ports import Platform
-from agent_core.code import Codebase, CodeError
+from agent_core.code import Codebase
 from agent_core.memory import Memory
 from gateway.access.allowlist import Allowlist
 from gateway.access.audit import Audit
 from gateway.access.gate import Gate
 from gateway.budgets import Budgets
 from gateway.commands.call import Services
+from gateway.files import prepare_data_dir
 from gateway.queue.dead_letters import DeadLetters
 from gateway.queue.queue import Queue
+from gateway.repositories import open_codebase
 from gateway.settings.schema import Settings, revealed, variable
 from gateway.store.connection import Store, open_store
 from gateway.telemetry.metrics import Metrics
@@ -54,12 +56,7 @@ class Answering:
 
 @asynccontextmanager
 async def open_base(settings: Settings) -> AsyncIterator[Base]:
-    try:
-        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (settings.data_dir / "cache").mkdir(mode=0o700, exist_ok=True)
-    except OSError as error:
-        cause = f"cannot write to {settings.data_dir} ({error.strerror})"
-        raise Misconfigured(f"MENSHEN_DATA_DIR: {cause}. Choose a folder of your own.") from None
+    prepare_data_dir(settings.data_dir)
     async with open_store(settings) as store:
         audit, queue, metrics = Audit(store, settings.max_audit_records), Queue(store, settings), Metrics()
         allowlist = Allowlist(store, audit, settings.fixed_entries())
@@ -72,7 +69,7 @@ async def open_answering(base: Base, gate: Gate) -> AsyncIterator[Answering]:
     settings = base.settings
     async with AsyncExitStack() as stack:
         models = await stack.enter_async_context(_models(settings)) if settings.model else None
-        codebase = await _open_codebase(settings, stack)
+        codebase = await stack.enter_async_context(open_codebase(settings))
         complete = models.complete if models else None
         memory = Memory(base.store.redis, base.store.prefix, complete=complete, limits=settings.memory)
         answerer: Answerer = SearchAnswerer(codebase)
@@ -132,17 +129,6 @@ def _models(settings: Settings) -> "Models":
     except ModelConfigError as error:
         setting = f"{names[error.index]}_{error.field}".removesuffix("_name")
         raise Misconfigured(f"{variable(setting)}: {error}") from None
-
-
-async def _open_codebase(settings: Settings, stack: AsyncExitStack) -> Codebase:
-    try:
-        codebase = Codebase(settings.repos or (".",), settings.data_dir / "cache", settings.sync_seconds)
-        await stack.enter_async_context(codebase)
-        await codebase.opened()
-    except CodeError as error:
-        cure = "List git folders or URLs there" + ("" if settings.repos else ", or start inside a repository")
-        raise Misconfigured(f"MENSHEN_REPOS: {str(error).rstrip('.')}. {cure}.") from None
-    return codebase
 
 
 def _check_bindings(settings: Settings, codebase: Codebase) -> None:

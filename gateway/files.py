@@ -41,3 +41,12 @@ def kept_secret(path: Path) -> str:
     if not (secret := read_text(path).strip()):
         raise BadFile(f"{path} is empty. Delete it, and a new secret will be made.")
     return secret
+
+
+def prepare_data_dir(folder: Path) -> None:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (folder / "cache").mkdir(mode=0o700, exist_ok=True)
+    except OSError as error:
+        cause = f"cannot write to {folder} ({error.strerror})"
+        raise Misconfigured(f"MENSHEN_DATA_DIR: {cause}. Choose a folder of your own.") from None

@@ -18,6 +18,7 @@ from gateway.api.dead_letters import dead_letter_routes
 from gateway.api.health import health_routes
 from gateway.api.metrics import metrics_routes
 from gateway.api.middleware import bearer, errors
+from gateway.api.search import search_routes
 from gateway.assembly import Answering, Base, build_platforms, open_answering, open_base
 from gateway.files import kept_secret
 from gateway.queue.jobs import Lane
@@ -64,6 +65,7 @@ async def serve(settings: Settings, role: ServerRole, on_serving: Callable[[asyn
             *metrics_routes(base.metrics, base.queue),
             *access_routes(base.store, base.allowlist, base.audit),
             *dead_letter_routes(base.dead_letters),
+            *search_routes(answering.codebase if answering else None),
             *(route for platform in listening for route in platform.routes(intake.admit)),
         ]
         await stack.enter_async_context(_site(settings, routes))

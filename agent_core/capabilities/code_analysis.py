@@ -15,13 +15,19 @@ class CodeAnalysis(Capability):
         "semantic_search_code",
         "read_project_file",
         "list_project_structure",
+        "get_file_summary",
+        "get_class_info",
+        "get_class_hierarchy",
+        "get_protocol_info",
+        "get_method_overrides",
+        "get_category_map",
+        "query_code_graph",
         "note_finding",
     )
 
     async def build_context(self, context: ToolContext, state: LoopState) -> str:
         if not state.turn.rounds:
-            commits = context.code.commits
-            return quote("repositories", [f"{name} at {commit[:12]}" for name, commit in commits.items()])
+            return quote("repositories", [pin.title for pin in context.code.select()])
         if not state.results_removed:
             return ""
         # Results are leaving the prompt, so remind the model of what they came to.

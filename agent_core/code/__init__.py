@@ -2,7 +2,8 @@
 
 from agent_core.code.codebase import Codebase
 from agent_core.code.errors import CodeError
-from agent_core.code.hit import Hit
+from agent_core.code.search.embedders import Embedder, EndpointEmbedder, LocalEmbedder
+from agent_core.code.search.hit import Hit
 from agent_core.code.snapshot import Snapshot
 
-__all__ = ["CodeError", "Codebase", "Hit", "Snapshot"]
+__all__ = ["CodeError", "Codebase", "Embedder", "EndpointEmbedder", "Hit", "LocalEmbedder", "Snapshot"]

@@ -1,8 +1,11 @@
-"""How a file is cut into the pieces that a search returns. It goes by layout, and parses nothing."""
+"""How a file is cut into the pieces that a search returns. The cuts fall between definitions."""
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
+
+from agent_core.code.syntax.outline import Definition
 
 _MIN_LINES = 25
 _MAX_LINES = 60
@@ -21,29 +24,46 @@ class Chunk(NamedTuple):
     start_line: int
     end_line: int
     names: list[str]  # what the chunk defines
+    scope: list[str]  # the definitions that it begins inside
 
 
 def defined_name(line: str) -> str | None:
-    """The name that a line seems to define, in most languages."""
+    """The name that a line seems to define, for where there is no syntax tree."""
     match = _DEFINITION.match(line[:200])
     return match[match.lastindex or 0] if match else None
 
 
-def cut(lines: Sequence[str]) -> Iterator[Chunk]:
+def cut(lines: Sequence[str], definitions: Sequence[Definition] = ()) -> Iterator[Chunk]:
+    # Here a line counts from 0, and a cut at n falls just before line n.
+    steps = [0] * (len(lines) + 2)
+    named: dict[int, list[str]] = {}
+    for each in definitions:
+        steps[each.start_line] += 1
+        steps[each.end_line] -= 1
+        named.setdefault(each.line - 1, []).append(each.name)
+    if not definitions:
+        named = {n: [name] for n, line in enumerate(lines) if (name := defined_name(line))}
+    severed = list(accumulate(steps))
+    long = [each for each in definitions if each.end_line > each.line]
     start = 0
     while start < len(lines):
-        end = _end(lines, start)
-        yield Chunk(start + 1, end, [name for line in lines[start:end] if (name := defined_name(line))])
+        end = _end(lines, severed, start)
+        names = [name for n in range(start, end) for name in named.get(n, ())]
+        yield Chunk(start + 1, end, names, [each.name for each in long if each.line <= start < each.end_line])
         start = end
 
 
-def _end(lines: Sequence[str], start: int) -> int:
-    """Stop before the least indented line that follows a blank one, where a definition likely begins."""
+def _end(lines: Sequence[str], severed: Sequence[int], start: int) -> int:
+    """Cut through the fewest definitions; then after a blank line, at the least indent, and late."""
     end, size = start, 0
     while end < min(start + _MAX_LINES, len(lines)) and size < _MAX_CHARACTERS:
         size += len(lines[end])
         end += 1
     if end == len(lines):
         return end
-    breaks = [n for n in range(end, start + _MIN_LINES, -1) if lines[n].strip() and not lines[n - 1].strip()]
-    return min(breaks, key=lambda n: len(lines[n]) - len(lines[n].lstrip()), default=end)
+
+    def harm(n: int) -> tuple[int, bool, int]:
+        opens = bool(lines[n].strip()) and not lines[n - 1].strip()
+        return severed[n], not opens, len(lines[n]) - len(lines[n].lstrip()) if opens else 0
+
+    return min(range(end, start + _MIN_LINES, -1), key=harm, default=end)

@@ -7,15 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-import structlog
-
 from agent_core.code.errors import CodeError
-from agent_core.code.index import Index
-from agent_core.code.snapshot import Pin, Snapshot
-from agent_core.code.sources import Source, parse_source
-from agent_core.code.tree import Tree
-
-log = structlog.get_logger()
+from agent_core.code.follower import Follower, Progress
+from agent_core.code.permalinks import check_template
+from agent_core.code.search.embedders import Embedder
+from agent_core.code.snapshot import Snapshot
+from agent_core.code.sources import parse_source
 
 
 class Codebase:
@@ -23,20 +20,33 @@ class Codebase:
 
     A source is a git folder, a folder inside one, or a URL. At the start, a remote that is slow to
     answer is waited for during `patience_seconds`; then its cached clone serves, if there is one.
+    `embedder` adds meaning to the search, and is closed on leaving. `permalink` is the style or the
+    template of links, for repositories whose host is not recognised.
     """
 
     def __init__(
-        self, sources: Sequence[str], cache_dir: Path, sync_seconds: float = 60, patience_seconds: float = 10
+        self,
+        sources: Sequence[str],
+        cache_dir: Path,
+        sync_seconds: float = 60,
+        patience_seconds: float = 10,
+        *,
+        embedder: Embedder | None = None,
+        permalink: str | None = None,
     ) -> None:
+        permalink = permalink and check_template(permalink)
+        self._embedder = embedder
         if sources and not shutil.which("git"):
             raise CodeError("git is not on PATH: install it")
-        self._followers: dict[str, _Follower] = {}
+        self._followers: dict[str, Follower] = {}
         for text in sources:
             source = parse_source(text, cache_dir.absolute())
             if twin := self._followers.get(source.name):
                 both = f"{twin.source.location} and {source.location}"
                 raise CodeError(f"two repositories are named {source.name}: {both}")
-            self._followers[source.name] = _Follower(source, sync_seconds, patience_seconds)
+            self._followers[source.name] = Follower(
+                source, sync_seconds, patience_seconds, embedder, permalink
+            )
         self.names = tuple(self._followers)
         self._tasks: list[asyncio.Task[None]] | None = None
 
@@ -50,7 +60,10 @@ class Codebase:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
         for follower in self._followers.values():
-            follower.looked.set()  # no one is left waiting
+            for event in (follower.looked, follower.indexed, follower.embedded):
+                event.set()  # no one is left waiting
+        if self._embedder:
+            await self._embedder.close()
 
     async def opened(self) -> None:
         """Wait for each source's first clone or look, and name any that has nothing to serve."""
@@ -59,12 +72,28 @@ class Codebase:
         if failures:
             raise CodeError(f"cannot read {'; '.join(failures)}")
 
-    async def warm(self, seconds: float) -> None:
-        """Wait for each repository's first index, but no longer than this."""
+    async def warm(self, seconds: float | None = None) -> None:
+        """Wait until each repository's first index is built or has failed, but no longer than this."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 for follower in self._followers.values():
-                    await follower.searchable.wait()
+                    await follower.indexed.wait()
+
+    async def embedded(self) -> None:
+        """Wait for each repository's first embeddings, and name any that failed."""
+        for name, follower in self._followers.items():
+            await follower.embedded.wait()
+            if follower.embedding_failure:
+                raise CodeError(f"{name} could not be embedded: {follower.embedding_failure}")
+
+    @property
+    def progress(self) -> dict[str, Progress]:
+        """How far each repository has come that is not yet indexed and embedded."""
+        return {
+            name: each.progress
+            for name, each in self._followers.items()
+            if not (each.indexed.is_set() and each.embedded.is_set())
+        }
 
     async def snapshot(self, repos: frozenset[str] | None = None) -> Snapshot:
         """Pin the current commit of each of these repositories, or of all."""
@@ -77,54 +106,10 @@ class Codebase:
             pins.append(follower.pin)
         return Snapshot(pins)
 
-    async def _looked_at(self, names: Sequence[str]) -> list["_Follower"]:
+    async def _looked_at(self, names: Sequence[str]) -> list[Follower]:
         followers = [self._followers[name] for name in names]
         for follower in followers:
             if self._tasks is None and not follower.looked.is_set():
                 raise RuntimeError("enter the Codebase first, with `async with`")
             await follower.looked.wait()
         return followers
-
-
-class _Follower:
-    """Keeps one repository's pin at its newest commit. After any failure, the last good pin serves on."""
-
-    def __init__(self, source: Source, sync_seconds: float, patience_seconds: float) -> None:
-        self.source = source
-        self.pin: Pin | None = None
-        self.failure = "stopped before the first look"
-        self.looked = asyncio.Event()
-        self._sync_seconds = sync_seconds
-        self._patience_seconds = patience_seconds
-        self._index = Index(source)
-        self.searchable = asyncio.Event()
-
-    async def follow(self) -> None:
-        with suppress(CodeError, OSError):  # the sync meets the same fault, and reports it
-            if commit := await self.source.cached():
-                self.pin = await self._pin(commit)
-                asyncio.get_running_loop().call_later(self._patience_seconds, self.looked.set)
-        while True:
-            try:
-                await self._sync()
-            except Exception as error:
-                self.failure = str(error)
-                expected = isinstance(error, CodeError | OSError)
-                log.warning("sync failed", repo=self.source.name, reason=self.failure, exc_info=not expected)
-            self.looked.set()
-            await asyncio.sleep(self._sync_seconds)
-
-    async def _sync(self) -> None:
-        commit = await self.source.latest()
-        pin = self.pin if self.pin and self.pin.tree.commit == commit else await self._pin(commit)
-        # Files can be read while the first index is built. Later commits are served once they are
-        # indexed, so that no search waits again.
-        if not self.searchable.is_set():
-            self.pin = pin
-            self.looked.set()
-        await self._index.ensure(commit)
-        self.pin = pin
-        self.searchable.set()
-
-    async def _pin(self, commit: str) -> Pin:
-        return Pin(self.source.name, await Tree.load(self.source.git_dir, commit), self._index)

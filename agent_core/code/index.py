@@ -13,6 +13,7 @@ import structlog
 from agent_core.code import schema
 from agent_core.code.errors import CodeError
 from agent_core.code.process import locked, run
+from agent_core.code.search.layout import Layouts
 from agent_core.code.sources import Source
 
 T = TypeVar("T")
@@ -29,14 +30,16 @@ class _NotIndexedError(Exception):
 class Index:
     """A commit that is new, forgotten, deleted with the cache or damaged is one case: it gets indexed."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, progress: Callable[[int, int], None]) -> None:
+        self.layouts = Layouts()
+        self._progress = progress
         self._source = source
         self._file = source.cache / schema.FILE_NAME
         self._building = asyncio.Lock()
 
     async def ensure(self, commit: str) -> None:
         if commit:
-            await self.read(commit, lambda db, commit_id: None)
+            await self.read(commit, self.layouts.of)
 
     async def read(self, commit: str, reading: Reading[T]) -> T:
         with suppress(_NotIndexedError, sqlite3.DatabaseError):
@@ -69,9 +72,13 @@ class Index:
         # -P keeps modules in the current folder, which may be the repository served, from being imported.
         command = [sys.executable, "-P", "-m", "agent_core.code.indexer"]
         command += [str(self._file), str(self._source.git_dir), commit]
-        await run(
-            command, os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}, timeout=BUILD_SECONDS, lock=lock
-        )
+        # NumPy would start a thread and its buffers for each core, and the indexer does no arithmetic.
+        env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
+
+        def report(line: bytes) -> None:
+            self._progress(*map(int, line.split()))
+
+        await run(command, env, timeout=BUILD_SECONDS, lock=lock, on_line=report)
         log.info("indexed", repo=self._source.name, commit=commit)
 
     def _read(self, commit: str, reading: Reading[T]) -> T:

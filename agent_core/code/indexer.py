@@ -1,70 +1,108 @@
 """Adds one commit to an index: `python -m agent_core.code.indexer FILE GIT_DIR COMMIT`.
 
 It is a process of its own, so that it never holds the server's GIL, gives its memory back, and can be
-killed at any moment. Each batch is a transaction, and the next run goes on from the last one.
+killed at any moment. Each batch is a transaction, and the next run goes on from the last one. It prints
+its progress as lines of two numbers: the files done, and the files to do.
 """
 
 import asyncio
+import hashlib
 import os
 import sqlite3
 import sys
-from contextlib import closing
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 
 from agent_core.code import schema
-from agent_core.code.chunks import cut
+from agent_core.code.chunks import Chunk, cut
 from agent_core.code.errors import CodeError
-from agent_core.code.query import name_terms
-from agent_core.code.screen import Skip
-from agent_core.code.tree import Tree, batches, split_lines
+from agent_core.code.screen import UNREADABLE, Flaw, Skip
+from agent_core.code.search.query import name_terms
+from agent_core.code.syntax.grammars import grammar_of
+from agent_core.code.syntax.outline import Outline
+from agent_core.code.syntax.worker import Worker
+from agent_core.code.tree import File, Tree, batches, split_lines
 from agent_core.words import words
 
 KEPT_COMMITS = 8
+_REPORT_FILES = 50
+
+Progress = Callable[[int, int], None]
 
 
-async def add_commit(file: Path, tree: Tree) -> None:
-    with closing(sqlite3.connect(file)) as db:
+async def add_commit(file: Path, tree: Tree, progress: Progress = lambda done, total: None) -> None:
+    with closing(Worker()) as parser, closing(sqlite3.connect(file)) as db:
         db.execute("PRAGMA journal_mode = WAL")
         db.execute("PRAGMA synchronous = NORMAL")
+        db.execute("PRAGMA cache_size = -32000")  # KiB
         if not schema.has_tables(db):
             db.executescript(schema.TABLES)
         if schema.find_commit(db, tree.commit):
             return
-        files = [each for each in tree.files.values() if not each.skip]
-        blobs = dict(db.execute("SELECT hash, id FROM blobs"))
-        for batch in batches({each.blob: each for each in files if each.blob not in blobs}.values()):
-            contents = await tree.read(batch)
-            with db:
-                for each, content in zip(batch, contents, strict=True):
-                    if content is not Skip.ABSENT:  # it may be there next time
-                        blobs[each.blob] = _add_blob(db, each.blob, content)
-        with db:
-            paths = dict(db.execute("SELECT path, id FROM paths"))
-            commit = db.execute("INSERT INTO commits (hash) VALUES (?)", [tree.commit]).lastrowid
-            rows = [
-                (commit, blobs[each.blob], paths.get(each.path) or _add_path(db, each.path))
-                for each in files
-                if each.blob in blobs
+        # The same content under another suffix has another outline.
+        keys = {each: (each.blob, grammar_of(each.path)) for each in tree.files.values() if not each.skip}
+        blobs = {(row[0], row[1]): row[2] for row in db.execute("SELECT hash, grammar, id FROM blobs")}
+        new, done = {key: each for each, key in keys.items() if key not in blobs}.values(), 0
+        for batch in batches(new):
+            contents = list(zip(batch, await tree.read(batch), strict=True))
+            sources = [
+                (keys[each][1], text) if isinstance(text, str) else ("", "") for each, text in contents
             ]
-            db.executemany("INSERT INTO files VALUES (?, ?, ?)", rows)
+            with db:
+                for (each, content), outline in zip(contents, parser.outlines(sources), strict=True):
+                    if done % _REPORT_FILES == 0:
+                        progress(done, len(new))
+                    done += 1
+                    if content is not Skip.ABSENT:  # it may be there next time
+                        blobs[keys[each]] = _add_blob(db, keys[each], content, outline)
+        with db:
+            _list_commit(db, tree.commit, {each: blobs[key] for each, key in keys.items() if key in blobs})
             _forget_old_commits(db)
 
 
-def _add_blob(db: sqlite3.Connection, blob: str, content: str | Skip) -> int | None:
-    skip, lines = (content.name, []) if isinstance(content, Skip) else (None, split_lines(content))
-    blob_id = db.execute("INSERT INTO blobs (hash, skip) VALUES (?, ?)", [blob, skip]).lastrowid
-    for start, end, names in cut(lines):
-        chunk = db.execute("INSERT INTO chunks VALUES (NULL, ?, ?, ?)", [blob_id, start, end]).lastrowid
-        body = " ".join(words("\n".join(lines[start - 1 : end])))
-        db.execute("INSERT INTO chunks_terms (rowid, body) VALUES (?, ?)", [chunk, body])
-        defined = {(term, chunk) for name in names for term in name_terms(name)}
-        db.executemany("INSERT INTO names VALUES (?, ?)", defined)
+def _add_blob(
+    db: sqlite3.Connection, key: tuple[str, str], content: str | Skip, outline: Outline
+) -> int | None:
+    if isinstance(content, Skip):
+        return db.execute("INSERT INTO blobs VALUES (NULL, ?, ?, ?, NULL)", [*key, content.name]).lastrowid
+    flaw = Flaw.ENCODING.name if UNREADABLE in content else Flaw.SYNTAX.name if outline.flawed else None
+    blob_id = db.execute("INSERT INTO blobs VALUES (NULL, ?, ?, NULL, ?)", [*key, flaw]).lastrowid
+    definitions = ((blob_id, place, *each) for place, each in enumerate(outline.definitions))
+    db.executemany("INSERT INTO definitions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", definitions)
+    uses = ((blob_id, place, *each) for place, each in enumerate(outline.references))
+    db.executemany("INSERT INTO uses VALUES (?, ?, ?, ?, ?, ?, ?)", uses)
+    lines = split_lines(content)
+    for chunk in cut(lines, outline.definitions):
+        _add_chunk(db, blob_id, chunk, lines)
     return blob_id
 
 
+def _add_chunk(db: sqlite3.Connection, blob_id: int | None, chunk: Chunk, lines: Sequence[str]) -> None:
+    text = "\n".join(lines[chunk.start_line - 1 : chunk.end_line])
+    body, symbols = words(text), words(" ".join(chunk.scope + chunk.names))
+    digest = int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
+    row = [blob_id, chunk.start_line, chunk.end_line, len(body), len(symbols), digest]
+    chunk_id = db.execute("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid
+    db.execute("INSERT INTO text_terms (rowid, body) VALUES (?, ?)", [chunk_id, " ".join(body)])
+    db.execute("INSERT INTO symbol_terms (rowid, body) VALUES (?, ?)", [chunk_id, " ".join(symbols)])
+    defined = {(term, chunk_id) for name in chunk.names for term in name_terms(name)}
+    db.executemany("INSERT INTO names VALUES (?, ?)", defined)
+
+
+def _list_commit(db: sqlite3.Connection, commit: str, blobs: dict[File, int | None]) -> None:
+    paths = dict(db.execute("SELECT path, id FROM paths"))
+    commit_id = db.execute("INSERT INTO commits (hash) VALUES (?)", [commit]).lastrowid
+    rows = [
+        (commit_id, blob, paths.get(each.path) or _add_path(db, each.path)) for each, blob in blobs.items()
+    ]
+    db.executemany("INSERT INTO files VALUES (?, ?, ?)", rows)
+
+
 def _add_path(db: sqlite3.Connection, path: str) -> int | None:
-    path_id = db.execute("INSERT INTO paths (path) VALUES (?)", [path]).lastrowid
-    db.execute("INSERT INTO paths_terms (rowid, body) VALUES (?, ?)", [path_id, " ".join(words(path))])
+    terms = words(path)
+    path_id = db.execute("INSERT INTO paths VALUES (NULL, ?, ?)", [path, len(terms)]).lastrowid
+    db.execute("INSERT INTO path_terms (rowid, body) VALUES (?, ?)", [path_id, " ".join(terms)])
     return path_id
 
 
@@ -76,14 +114,18 @@ def _forget_old_commits(db: sqlite3.Connection) -> None:
 
 
 async def main(file: Path, git_dir: Path, commit: str) -> None:
+    def report(done: int, total: int) -> None:
+        with suppress(BrokenPipeError):  # the server has died, and its successor will want this index
+            os.write(sys.stdout.fileno(), f"{done} {total}\n".encode())
+
     tree = await Tree.load(git_dir, commit)
     try:
-        await add_commit(file, tree)
+        await add_commit(file, tree, report)
     except sqlite3.DatabaseError as error:
         if not schema.is_damage(error):
             raise
         schema.remove(file)
-        await add_commit(file, tree)
+        await add_commit(file, tree, report)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import asyncio
 import fcntl
 import os
 import signal
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from subprocess import PIPE
@@ -19,11 +19,15 @@ async def run(
     timeout: float,
     stdin: bytes = b"",
     lock: int | None = None,
+    on_line: Callable[[bytes], None] | None = None,
 ) -> bytes:
-    """A command's output. It shares `lock`, which so stays held if this process dies before it."""
+    """A command's output, unless `on_line` takes that as it comes.
+
+    The command shares `lock`, which so stays held if this process dies before it.
+    """
     program = Path(command[0]).name
-    try:
-        child = await asyncio.create_subprocess_exec(
+    starting = asyncio.create_task(
+        asyncio.create_subprocess_exec(
             *command,
             env=env,
             stdin=PIPE,
@@ -33,10 +37,20 @@ async def run(
             # Without a terminal nothing can prompt, and one signal reaches the child's own children.
             start_new_session=True,
         )
+    )
+    try:
+        child = await asyncio.shield(starting)
+    except asyncio.CancelledError:
+        # Left to asyncio, only the child would be killed, and its own children be waited for.
+        with suppress(OSError):
+            await _kill(await starting)
+        raise
     except OSError as error:
         raise CodeError(f"{program} could not start: {error.strerror}") from None
     try:
         async with asyncio.timeout(timeout):
+            while on_line and child.stdout and (line := await child.stdout.readline()):
+                on_line(line)
             output, complaint = await child.communicate(stdin)
     except TimeoutError:
         await _kill(child)

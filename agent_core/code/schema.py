@@ -1,36 +1,60 @@
-"""The index of one repository: a SQLite file that holds search terms and line numbers.
+"""The index of one repository: a SQLite file that holds search terms, outlines and line numbers.
 
-Chunks belong to blobs, and a commit only lists its blobs. So a new commit costs only the blobs that it
+All of that belongs to blobs, and a commit only lists its blobs. So a new commit costs only the blobs that it
 changed, and older commits stay searchable beside it. Text is not served from here, but from git.
 """
 
 import sqlite3
 from pathlib import Path
 
-# Count up whenever the tables, the chunks or the terms change. Each version builds a file of its own.
-FILE_NAME = "index-1.sqlite"
+# Count up whenever the tables, the chunks, the terms or the outlines change. Each version has its own file.
+FILE_NAME = "index-2.sqlite"
+TOKENIZER = "porter unicode61"
 
-TABLES = """
+_TERMS = "".join(
+    f"""
+CREATE VIRTUAL TABLE {field}_terms USING fts5(body, tokenize = '{TOKENIZER}', columnsize = 0);
+CREATE VIRTUAL TABLE {field}_postings USING fts5vocab({field}_terms, instance);"""
+    for field in ("text", "symbol", "path")
+)
+
+TABLES = f"""
 BEGIN;
-CREATE TABLE commits (id INTEGER PRIMARY KEY, hash TEXT NOT NULL UNIQUE);
-CREATE TABLE blobs (id INTEGER PRIMARY KEY, hash TEXT NOT NULL UNIQUE, skip TEXT);
-CREATE TABLE paths (id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE);
+-- The stamp tells a commit's rows from those of an index built anew, which numbers them differently.
+CREATE TABLE commits (id INTEGER PRIMARY KEY, hash TEXT NOT NULL UNIQUE, stamp INTEGER DEFAULT (random()));
+CREATE TABLE blobs (id INTEGER PRIMARY KEY, hash TEXT NOT NULL, grammar TEXT NOT NULL, skip TEXT, flaw TEXT,
+                    UNIQUE (hash, grammar));
+CREATE TABLE paths (id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, words INTEGER);
 CREATE TABLE files (commit_id INTEGER, blob_id INTEGER, path_id INTEGER,
                     PRIMARY KEY (commit_id, blob_id, path_id)) WITHOUT ROWID;
 CREATE INDEX files_by_path ON files (commit_id, path_id);
-CREATE TABLE chunks (id INTEGER PRIMARY KEY, blob_id INTEGER, start_line INTEGER, end_line INTEGER);
+CREATE TABLE chunks (id INTEGER PRIMARY KEY, blob_id INTEGER, start_line INTEGER, end_line INTEGER,
+                     words INTEGER, symbol_words INTEGER, digest INTEGER);
 CREATE INDEX chunks_by_blob ON chunks (blob_id);
 CREATE TABLE names (term TEXT, chunk_id INTEGER, PRIMARY KEY (term, chunk_id)) WITHOUT ROWID;
 CREATE INDEX names_by_chunk ON names (chunk_id);
-CREATE VIRTUAL TABLE chunks_terms USING fts5(body, tokenize = 'porter unicode61');
-CREATE VIRTUAL TABLE paths_terms USING fts5(body, tokenize = 'porter unicode61');
-CREATE TRIGGER blob_gone AFTER DELETE ON blobs BEGIN DELETE FROM chunks WHERE blob_id = old.id; END;
+-- `parent` and `within` are the `place` of a definition in the same blob.
+CREATE TABLE definitions (blob_id INTEGER, place INTEGER, name TEXT, kind TEXT, owner TEXT, placement TEXT,
+                          line INTEGER, start_line INTEGER, end_line INTEGER, parent INTEGER,
+                          PRIMARY KEY (blob_id, place)) WITHOUT ROWID;
+CREATE INDEX definitions_by_name ON definitions (name);
+CREATE INDEX definitions_by_owner ON definitions (owner) WHERE placement != 'inside';
+CREATE TABLE uses (blob_id INTEGER, place INTEGER, use TEXT, name TEXT, qualifier TEXT, line INTEGER,
+                   within INTEGER, PRIMARY KEY (blob_id, use, place)) WITHOUT ROWID;
+CREATE INDEX uses_by_name ON uses (use, name);
+{_TERMS}
+CREATE TRIGGER blob_gone AFTER DELETE ON blobs BEGIN
+    DELETE FROM chunks WHERE blob_id = old.id;
+    DELETE FROM definitions WHERE blob_id = old.id;
+    DELETE FROM uses WHERE blob_id = old.id;
+END;
 CREATE TRIGGER chunk_gone AFTER DELETE ON chunks BEGIN
-    DELETE FROM chunks_terms WHERE rowid = old.id;
+    DELETE FROM text_terms WHERE rowid = old.id;
+    DELETE FROM symbol_terms WHERE rowid = old.id;
     DELETE FROM names WHERE chunk_id = old.id;
 END;
-CREATE TRIGGER path_gone AFTER DELETE ON paths BEGIN DELETE FROM paths_terms WHERE rowid = old.id; END;
-PRAGMA user_version = 1;
+CREATE TRIGGER path_gone AFTER DELETE ON paths BEGIN DELETE FROM path_terms WHERE rowid = old.id; END;
+PRAGMA user_version = 2;
 COMMIT;
 """
 

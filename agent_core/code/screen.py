@@ -1,11 +1,13 @@
 """Which tracked files are kept back, and why. Every tool and the index read through these rules."""
 
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE, BOM_UTF32_BE
 from enum import Enum
 
 import re2
 
 MAX_FILE_BYTES = 2 * 2**20
+UNREADABLE = "\N{REPLACEMENT CHARACTER}"
 
 
 class Skip(Enum):
@@ -14,9 +16,17 @@ class Skip(Enum):
     SUBMODULE = "a submodule"
     HUGE = "larger than 2 MiB"
     BINARY = "binary"
+    WIDE = "UTF-16 or UTF-32, and only UTF-8 is read"
     MINIFIED = "minified"
     LFS = "stored in Git LFS"
     ABSENT = "missing from this clone"
+
+
+class Flaw(Enum):
+    """What is amiss in a file that is served all the same."""
+
+    ENCODING = f"not all UTF-8, so {UNREADABLE} stands for the bytes that could not be read"
+    SYNTAX = "not parsed in full, so some of its definitions and calls may be missing"
 
 
 _ENV_FILE = re.compile(r"(^|/)\.env(rc)?([._~-][^/]*)?$|\.env(\.[^/.]+)?$|(^|/)\.envs?/")
@@ -79,6 +89,8 @@ def _is_secret(name: str) -> bool:
 
 def screen_content(content: bytes) -> str | Skip:
     """The text of a file, with \\n for each line ending, or why it is kept back."""
+    if content.startswith((BOM_UTF16_LE, BOM_UTF16_BE, BOM_UTF32_BE)):
+        return Skip.WIDE
     if b"\0" in content:
         return Skip.BINARY
     if _PRIVATE_KEY.search(content):

@@ -1,21 +1,18 @@
 """What one turn sees: some of the repositories, each at one commit."""
 
-import asyncio
 import posixpath
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from types import MappingProxyType
 
-from agent_core.code import ranking
 from agent_core.code.errors import CodeError
-from agent_core.code.hit import Hit
-from agent_core.code.index import Index
-from agent_core.code.query import Query
-from agent_core.code.tree import File, Tree, batches, split_lines
+from agent_core.code.index import Index, Reading, T
+from agent_core.code.permalinks import Permalinks
+from agent_core.code.search.hit import Hit
+from agent_core.code.search.searching import search
+from agent_core.code.search.vectors import Vectors
+from agent_core.code.tree import File, Tree
 
-MAX_HITS = 200
 _MAX_PATH = 1000
 
 
@@ -26,6 +23,20 @@ class Pin:
     name: str
     tree: Tree
     index: Index
+    vectors: Vectors | None = None
+    permalinks: Permalinks | None = None
+    behind: bool = False  # the latest sync failed, so there may be newer commits
+
+    async def read_index(self, reading: Reading[T]) -> T:
+        return await self.index.read(self.tree.commit, reading)
+
+    def link(self, path: str, start: int, end: int) -> str | None:
+        return self.permalinks.link(self.tree.commit, path, start, end) if self.permalinks else None
+
+    @property
+    def title(self) -> str:
+        warning = " (its latest sync failed, so newer commits may be missing)" if self.behind else ""
+        return f"{self.name} at {self.tree.commit[:12] or 'no commit'}{warning}"
 
 
 class Snapshot:
@@ -74,40 +85,4 @@ class Snapshot:
 
     async def search(self, query: str, limit: int = 10, repo: str | None = None) -> list[Hit]:
         """The chunks that best answer a question, best first. Waits for the index if it is being built."""
-        pins = [pin for pin in self.select(repo) if pin.tree.commit]
-        asked = await asyncio.to_thread(Query.parse, query)
-        if not asked.terms or limit < 1:
-            return []
-        counts: dict[str, ranking.Counts] = {pin.name: Counter() for pin in pins}
-        if len(pins) > 1:
-            for pin in pins:
-                counts[pin.name] = await pin.index.read(pin.tree.commit, partial(ranking.count, query=asked))
-        total: ranking.Counts = sum(counts.values(), Counter())
-        ranked: list[tuple[ranking.Ranked, str]] = []
-        for pin in pins:
-            rank = partial(ranking.rank, query=asked, elsewhere=total - counts[pin.name])
-            ranked += [(chunk, pin.name) for chunk in await pin.index.read(pin.tree.commit, rank)]
-        best = sorted(ranked, reverse=True)[: min(limit, MAX_HITS)]
-        hits = []
-        for pin in pins:
-            hits += await _with_text(pin, [chunk for chunk, name in best if name == pin.name])
-        return sorted(hits, key=lambda hit: -hit.score)
-
-
-async def _with_text(pin: Pin, chunks: list[ranking.Ranked]) -> list[Hit]:
-    """Text comes from the commit itself and is screened again, so no state of the index can falsify it."""
-
-    def hits_in(batch: list[File], contents: Sequence[object]) -> list[Hit]:
-        texts = zip(batch, contents, strict=True)
-        lines = {file.path: split_lines(text) for file, text in texts if isinstance(text, str)}
-        return [
-            Hit(pin.name, path, start, end, score, "\n".join(lines[path][start - 1 : end]))
-            for score, path, start, end in chunks
-            if end <= len(lines.get(path, ()))
-        ]
-
-    hits = []
-    files = pin.tree.files
-    for batch in batches({files[chunk.path] for chunk in chunks if chunk.path in files}):
-        hits += await asyncio.to_thread(hits_in, batch, await pin.tree.read(batch))
-    return sorted(hits, key=lambda hit: (hit.path, hit.start_line))
+        return await search([pin for pin in self.select(repo) if pin.tree.commit], query, limit)

@@ -49,6 +49,11 @@ class Source:
     async def latest(self) -> str:
         return await self.head()
 
+    async def remote(self) -> str:
+        """Where the repository is hosted, or "". It may hold a credential."""
+        url = await git(self.git_dir, "config", "--default=", "--get", "remote.origin.url")
+        return url.decode(errors="replace").strip()
+
 
 class Remote(Source):
     """A repository elsewhere, served from a bare clone of its default branch."""
@@ -84,6 +89,9 @@ class Remote(Source):
                     raise CodeError("its HEAD names a branch that has no commit") from None
                 return ""
             return await self.head()
+
+    async def remote(self) -> str:
+        return self.location
 
     async def _prepare_clone(self) -> None:
         """Start afresh if the clone is missing or unreadable, and clear what a killed fetch left."""

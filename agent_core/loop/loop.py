@@ -1,5 +1,6 @@
 """A round: check the policies, gather context, call the model, run its calls. Repeat until it answers."""
 
+import asyncio
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,12 +8,13 @@ from dataclasses import dataclass
 from pydantic_core import to_json
 
 from agent_core.capabilities import Capability
+from agent_core.citations.review import Review
 from agent_core.events import RoundStarted, TextDiscarded
 from agent_core.loop.calls import Dispatcher
 from agent_core.loop.state import LoopState
 from agent_core.loop.window import Window
 from agent_core.memory import estimate_tokens
-from agent_core.model import Models
+from agent_core.model import ModelError, Models
 from agent_core.model.errors import PromptTooLongError
 from agent_core.model.request import Request
 from agent_core.policies import Progress, Verdict
@@ -23,6 +25,7 @@ from agent_core.transcript import Round, encodable
 # However little of the budget is left, a reply needs room to be of any use.
 LEAST_REPLY_TOKENS = 1024
 MAX_SHRINKS = 3
+REPAIR_SHARE = 0.9  # of the time left, so that a slow repair leaves time to send the draft
 WRAP_UP = (
     "No more tools can be called: {}. Answer now from the results so far, and say what is still unknown."
 )
@@ -36,13 +39,33 @@ class Loop:
     dispatcher: Dispatcher
     window: Window
     context: ToolContext
+    review: Review
     elapsed: Callable[[], float]
 
     async def run(self, state: LoopState) -> str:
         """The answer. Raises `ModelError`."""
-        rounds, emit = state.turn.rounds, self.dispatcher.emit
+        rounds = state.turn.rounds
         if any(call.result is None for call in state.turn.calls):  # resumed
             await self._finish_round(state, self.dispatcher.offer(state))
+        if state.draft is None:
+            within_budget = await self._work(state)
+            if not within_budget or not (
+                objection := await self.review.objection(state.turn, self._time_left)
+            ):
+                return _answer(rounds[-1])
+            state.draft = len(rounds) - 1
+            _tell(state, [objection])
+            self.dispatcher.emit(TextDiscarded())
+        try:
+            async with asyncio.timeout(self._time_left * REPAIR_SHARE):
+                await self._work(state)
+        except (ModelError, TimeoutError):  # An answer with its faults marked is better than none.
+            del rounds[state.draft + 1 :]
+        return _answer(rounds[-1])
+
+    async def _work(self, state: LoopState) -> bool:
+        """Run rounds until the latest is an answer. False if the budget's end forced that answer."""
+        rounds, emit = state.turn.rounds, self.dispatcher.emit
         while True:
             progress = Progress(len(rounds), sum(map(_tokens, rounds)), self.elapsed())
             verdict = self.dispatcher.policies.validate_during(progress)
@@ -53,9 +76,13 @@ class Loop:
             rounds.append(reply)
             await self._finish_round(state, tools)
             if not verdict.allowed or not (reply.calls or reply.note):
-                return _marked_as_cut(reply.text) if reply.cut else reply.text
+                return verdict.allowed
             if not reply.calls:
                 emit(TextDiscarded())
+
+    @property
+    def _time_left(self) -> float:
+        return self.dispatcher.policies.config.timeout - self.elapsed()
 
     async def _gather_context(self, state: LoopState, verdict: Verdict) -> None:
         notes = []
@@ -100,7 +127,10 @@ def _tokens(reply: Round) -> int:
     )
 
 
-def _marked_as_cut(text: str) -> str:
+def _answer(reply: Round) -> str:
+    text = reply.text
+    if not reply.cut:
+        return text
     if text.count("```") % 2:
         text += "\n```"
     chinese = re.search(r"[\u4e00-\u9fff]", text)

@@ -15,4 +15,5 @@ class LoopState:
     findings: list[str] = field(default_factory=list)  # pinned by the model
     evidence: list[str] = field(default_factory=list)  # the files that it has read
     crashes: Counter[str] = field(default_factory=Counter)  # by tool
+    draft: int | None = None  # the round whose answer was sent back for repair
     results_removed: int = 0  # from the latest prompt, for lack of room

@@ -11,8 +11,9 @@ import typer
 from redis.exceptions import RedisError
 
 from adapters.errors import Misconfigured
+from agent_core.code import CodeError
 from gateway import server
-from gateway.cli import allow, backup, dead_letters, local
+from gateway.cli import allow, backup, code, dead_letters, local
 from gateway.cli.process import prepare, run
 from gateway.server import ServerRole
 from gateway.words import Problem
@@ -28,6 +29,8 @@ app = typer.Typer(
 )
 app.command()(local.ask)
 app.command()(local.chat)
+app.command()(code.search)
+app.command()(code.index)
 app.command("export")(backup.export_data)
 app.command("import")(backup.import_data)
 app.add_typer(allow.app, name="allow")
@@ -87,7 +90,7 @@ def _plain(value: object) -> str:
 def main() -> None:
     try:
         app()
-    except (Misconfigured, Problem) as error:
+    except (Misconfigured, Problem, CodeError) as error:
         sys.exit(f"menshen: {error}")
     except RedisError as error:
         sys.exit(f"menshen: Redis failed ({str(error).rstrip('.')}). Check MENSHEN_REDIS_URL and try again.")

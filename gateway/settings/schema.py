@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from platformdirs import user_data_path
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, SecretStr, model_validator
 
+from agent_core.code.permalinks import check_template
 from agent_core.memory import MemoryLimits
 from gateway.access.entries import Entry, Role, is_chat, parse_principal
 from gateway.words import Problem
@@ -23,6 +24,8 @@ NEEDS = {
     "slack_bot_token": ["slack_app_token", "slack_signing_secret"],
     "slack_app_token": ["slack_bot_token"],
     "slack_signing_secret": ["slack_bot_token"],
+    "embedding_base_url": ["embedding_model"],
+    "embedding_api_key": ["embedding_base_url"],
     "model_base_url": ["model"],
     "model_api_key": ["model"],
     "fallback_model": ["model"],
@@ -114,6 +117,10 @@ class Settings(BaseModel, extra="forbid", frozen=True, protected_namespaces=()):
 
     repos: Annotated[tuple[str, ...], Listed] = Field(default=(), repr=False)
     sync_seconds: Seconds = 60
+    permalink: Annotated[str, AfterValidator(check_template)] | None = None
+    embedding_model: str | None = None
+    embedding_base_url: Url | None = None
+    embedding_api_key: Secret | None = None
     chats: dict[Annotated[Principal, AfterValidator(_chat)], Binding] = {}
 
     model: str | None = None

@@ -3,7 +3,7 @@
 import re
 from typing import TYPE_CHECKING, Protocol
 
-from agent_core.code import Codebase, CodeError, Hit
+from agent_core.code import Codebase, CodeError, Hit, Snapshot
 from agent_core.message import AgentMessage
 from agent_core.slots.router import choose_preset
 from gateway.commands.call import Call
@@ -69,14 +69,15 @@ class SearchAnswerer:
             hits = await snapshot.search(query, limit=HITS)
         except CodeError as error:
             return Outcome(call.say("failure_code", detail=literal(str(error))), failed=True)
-        several = len(snapshot.commits) > 1
-        shown = [_show(rank, hit.excerpt(query), several) for rank, hit in enumerate(hits, 1)]
+        shown = [_show(rank, hit.excerpt(query), snapshot) for rank, hit in enumerate(hits, 1)]
         return Outcome("\n\n".join([call.say("no_model" if hits else "no_hits"), *shown]))
 
 
-def _show(rank: int, hit: Hit, name_repo: bool) -> str:
+def _show(rank: int, hit: Hit, snapshot: Snapshot) -> str:
     citation = code(f"{hit.path}:{hit.start_line}-{hit.end_line}")
-    repo = f" ({literal(hit.repo)})" if name_repo else ""
+    if url := snapshot.select(hit.repo)[0].link(hit.path, hit.start_line, hit.end_line):
+        citation = f"[{citation}]({url})"
+    repo = f" ({literal(hit.repo)})" if len(snapshot.commits) > 1 else ""
     lines = (
         line if len(line) <= LONGEST_LINE else f"{line[:LONGEST_LINE]}…" for line in hit.text.split("\n")
     )

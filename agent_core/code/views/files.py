@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from agent_core.code.errors import CodeError
 from agent_core.code.patterns import Glob
-from agent_core.code.screen import Skip
+from agent_core.code.screen import UNREADABLE, Flaw, Skip
 from agent_core.code.snapshot import Snapshot
 from agent_core.code.tree import File, split_lines
 from agent_core.code.views.page import PAGE_CHARACTERS, clip, counted, fit
@@ -57,6 +57,8 @@ async def _numbered_file(
     shown = start + len(rows) - 1
     if any(len(line) > _WIDTH for line in lines[start - 1 : shown]):
         rows.append("[Long lines are cut at …. A search shows the part around its match.]")
+    if any(UNREADABLE in row for row in rows):
+        rows.append(f"[This file is {Flaw.ENCODING.value}.]")
     if shown < last:
         rows.append(f"[Cut. For the rest, read {label}:{shown + 1}-{last}]")
     return "\n".join([f"## {label}:{start}-{shown} ({len(lines)} lines in all)", *rows])

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from agent_core.code.paths import language, prominence
-from agent_core.code.screen import Skip
+from agent_core.code.screen import Flaw, Skip
 from agent_core.code.snapshot import Pin, Snapshot
 from agent_core.code.tree import File, Tree, split_lines
 from agent_core.code.views.page import clip, counted, fit
@@ -26,7 +26,7 @@ _MANIFEST = re.compile(
 
 
 async def overview(snapshot: Snapshot, repo: str | None = None) -> str:
-    return await _each(snapshot.select(repo), _overview)
+    return await _each(snapshot.select(repo), partial(_overview, snapshot))
 
 
 async def statistics(snapshot: Snapshot, repo: str | None = None) -> str:
@@ -37,7 +37,7 @@ async def _each(pins: Sequence[Pin], describe: Callable[[Pin], Awaitable[list[st
     parts: list[str] = []
     for pin in pins:
         rows = await describe(pin) if pin.tree.files else ["The repository is empty."]
-        parts.append("\n".join([f"## {pin.name} at {pin.tree.commit[:12] or 'no commit'}", *rows]))
+        parts.append("\n".join([f"## {pin.title}", *rows]))
         if len(fit(parts)) < len(parts):
             rest = ", ".join(other.name for other in pins[len(parts) - 1 :])
             parts[-1] = f"[Cut. Ask again with repo set to one of: {rest}]"
@@ -45,14 +45,14 @@ async def _each(pins: Sequence[Pin], describe: Callable[[Pin], Awaitable[list[st
     return "\n".join(parts) or "There are no repositories."
 
 
-async def _overview(pin: Pin) -> list[str]:
+async def _overview(snapshot: Snapshot, pin: Pin) -> list[str]:
     rows, readmes = await asyncio.to_thread(_shape, pin.tree)
     for readme in readmes[:1]:
         [text] = await pin.tree.read([readme])
         if isinstance(text, str):
             lines = enumerate(split_lines(text[:4000]), 1)
             rows += [
-                f"{readme.path} begins:",
+                f"## {snapshot.label(pin.name, readme.path)}",
                 *fit((f"{n}: {clip(row, 300)}" for n, row in lines if row), 1000),
             ]
     return rows
@@ -82,7 +82,7 @@ def _shape(tree: Tree) -> tuple[list[str], list[File]]:
 
 
 async def _statistics(pin: Pin) -> list[str]:
-    return await pin.index.read(pin.tree.commit, partial(_index_figures, pin.tree))
+    return await pin.read_index(partial(_index_figures, pin.tree))
 
 
 def _index_figures(tree: Tree, db: sqlite3.Connection, commit_id: int) -> list[str]:
@@ -97,6 +97,13 @@ def _index_figures(tree: Tree, db: sqlite3.Connection, commit_id: int) -> list[s
     for file in tree.files.values():
         if verdict := file.skip.name if file.skip else verdicts.get(file.blob, Skip.ABSENT.name):
             skipped.setdefault(Skip[verdict].value, []).append(file.path)
+    flawed: dict[str, list[str]] = {}
+    for flaw, path in db.execute(
+        "SELECT flaw, path FROM files JOIN blobs ON blobs.id = blob_id JOIN paths ON paths.id = path_id "
+        "WHERE commit_id = ? AND flaw IS NOT NULL ORDER BY flaw, path",
+        [commit_id],
+    ):
+        flawed.setdefault(Flaw[flaw].value, []).append(path)
     indexed = len(tree.files) - sum(map(len, skipped.values()))
     return [
         f"Files: {len(tree.files)} tracked, {indexed} indexed. Lines: {lines:.0f}. Chunks: {chunks}.",
@@ -104,6 +111,7 @@ def _index_figures(tree: Tree, db: sqlite3.Connection, commit_id: int) -> list[s
             f"Skipped, {reason} ({len(paths)}): {_some(paths, 5)}"
             for reason, paths in sorted(skipped.items())
         ),
+        *(f"Indexed, but {reason} ({len(paths)}): {_some(paths, 5)}" for reason, paths in flawed.items()),
     ]
 
 

@@ -186,11 +186,11 @@ async def test_a_capability_can_send_an_answer_back(agent, fake):
         async def after_step(self, context, state):
             return "Add a source." if state.turn.rounds[-1].text == "Because." else None
 
-    fake.on("Q1", "Because.", "Because of a.py:1-2.")
+    fake.on("Q1", "Because.", "Because of the README.")
     runtime = agent(parts={"capabilities": [Fussy()]}, capabilities=["fussy"])
     seen = [event async for event in runtime.run(message("Q1"))]
     assert events.TextDiscarded() in seen
-    assert seen[-1].result.text == "Because of a.py:1-2."
+    assert seen[-1].result.text == "Because of the README."
     assert fake.requests[1]["messages"][-1] == {"role": "user", "content": "Add a source."}
 
 

@@ -64,15 +64,15 @@ async def test_only_changed_blobs_are_read_and_old_commits_are_forgotten(shop, t
     file = tmp_path / "index.sqlite"
     await indexer.add_commit(file, await head_of(shop))
     cut, seen = indexer.cut, []
-    monkeypatch.setattr(indexer, "cut", lambda lines: seen.append(lines) or cut(lines))
+    monkeypatch.setattr(indexer, "cut", lambda lines, defined: seen.append(lines) or cut(lines, defined))
     monkeypatch.setattr(indexer, "KEPT_COMMITS", 2)
     shop.commit({"fruit.txt": "pear\n", "invoice.py": None, "bill.py": INVOICE})
     await indexer.add_commit(file, await head_of(shop))
     shop.commit({"fruit.txt": "plum\n"})
     await indexer.add_commit(file, await head_of(shop))
     assert seen == [["pear"], ["plum"]]
-    assert rows(file, "SELECT body FROM chunks_terms WHERE length(body) < 9") == [("pear",), ("plum",)]
-    assert sorted(rows(file, "SELECT body FROM paths_terms")) == [("bill py",), ("fruit txt",)]
+    assert rows(file, "SELECT body FROM text_terms WHERE length(body) < 9") == [("pear",), ("plum",)]
+    assert sorted(rows(file, "SELECT body FROM path_terms")) == [("bill py",), ("fruit txt",)]
     assert rows(file, "SELECT count(*) FROM files") == [(4,)]
 
 
@@ -80,11 +80,11 @@ async def test_an_interrupted_build_lists_no_commit_and_goes_on_where_it_was(sho
     file, head = tmp_path / "index.sqlite", await head_of(shop)
     cut, seen = indexer.cut, []
 
-    def fail_once(lines):
+    def fail_once(lines, defined):
         seen.append(lines[0])
         if len(seen) == 2:
             raise InterruptedError
-        return cut(lines)
+        return cut(lines, defined)
 
     monkeypatch.setattr(tree, "_BATCH_FILES", 1)
     monkeypatch.setattr(indexer, "cut", fail_once)
@@ -104,7 +104,7 @@ async def test_a_damaged_index_is_rebuilt_once(damage, shop, cache):
     [file] = cache.glob(f"*/{schema.FILE_NAME}")
     if damage == "terms lost":
         with closing(sqlite3.connect(file)) as db, db:
-            db.execute("DELETE FROM chunks_terms_data WHERE id > 10")
+            db.execute("DELETE FROM text_terms_data WHERE id > 10")
     elif damage == "cut short":
         file.write_bytes(file.read_bytes()[:6000])
     else:
@@ -117,7 +117,7 @@ async def test_a_damaged_index_is_rebuilt_once(damage, shop, cache):
 
 async def test_a_search_outlives_a_killed_indexer(shop, cache):
     async with Codebase([str(shop)], cache) as codebase:
-        [line] = await until(lambda: children(f"indexer {cache}"))
+        line, *_ = await until(lambda: children(f"indexer {cache}"))
         with suppress(ProcessLookupError):
             os.kill(int(line.split()[0]), signal.SIGKILL)
         assert await found(await codebase.snapshot(), "apple") == [("fruit.txt", "apple")]
@@ -125,7 +125,7 @@ async def test_a_search_outlives_a_killed_indexer(shop, cache):
 
 async def test_leaving_ends_a_first_build(shop, cache):
     async with Codebase([str(shop)], cache):
-        [line] = await until(lambda: children(f"indexer {cache}"))
+        line, *_ = await until(lambda: children(f"indexer {cache}"))
         os.kill(int(line.split()[0]), signal.SIGSTOP)  # so it cannot end by itself
     assert not children(f"indexer {cache}")
 
@@ -138,8 +138,11 @@ async def test_the_last_good_commit_serves_while_a_new_one_cannot_be_indexed(sho
             patch.setattr(sys, "executable", shutil.which("false"))
             shop.commit({"fruit.txt": "pear\n"})
             await until(lambda: any(entry["event"] == "sync failed" for entry in logs))
-            assert await found(await codebase.snapshot(), "apple") == [("fruit.txt", "apple")]
-        assert await found(await moved_on(codebase, old), "pear") == [("fruit.txt", "pear")]
+            behind = await codebase.snapshot()
+            assert await found(behind, "apple") == [("fruit.txt", "apple")]
+        new = await moved_on(codebase, old)
+        assert await found(new, "pear") == [("fruit.txt", "pear")]
+    assert ["sync failed" in each.select()[0].title for each in (old, behind, new)] == [False, True, False]
 
 
 async def test_a_cache_that_cannot_be_written_is_a_clear_error(shop, cache):

@@ -93,8 +93,8 @@ some_lines = st.lists(
 @given(some_lines)
 def test_chunks_cover_each_line_once(lines):
     chunks = list(cut(lines))
-    assert [n for start, end, _ in chunks for n in range(start, end + 1)] == list(range(1, len(lines) + 1))
-    assert all(end - start < 60 for start, end, _ in chunks)
+    assert [n for start, end, *_ in chunks for n in range(start, end + 1)] == list(range(1, len(lines) + 1))
+    assert all(end - start < 60 for start, end, *_ in chunks)
 
 
 @given(some_lines, st.sampled_from(["f", "x y", "", "中文"]), st.integers(1, 12))

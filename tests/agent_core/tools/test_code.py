@@ -279,7 +279,7 @@ async def test_the_overview_names_languages_modules_and_entry_points(call, snaps
         "Modules: many/ (300 files)",
         "Build files: pyproject.toml",
         "entry points: billing/__main__.py",
-        "README.md begins:\n1: # Shop",
+        "## README.md\n1: # Shop",
     ):
         assert expected in result
 

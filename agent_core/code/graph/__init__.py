@@ -1,0 +1,1 @@
+"""What defines, inherits, imports and calls what, within one repository at one commit."""

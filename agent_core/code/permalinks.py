@@ -1,0 +1,70 @@
+"""Links to lines of a repository at a commit, on the site that hosts it."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+from urllib.parse import quote
+
+# Without plain=1, these two sites render Markdown and the like, and cannot mark its lines.
+STYLES = {
+    "github": "{site}/{project}/blob/{commit}/{path}{plain}#L{start}-L{end}",
+    "gitlab": "{site}/{project}/-/blob/{commit}/{path}{plain}#L{start}-{end}",
+    "gitee": "{site}/{project}/blob/{commit}/{path}#L{start}-L{end}",
+    "bitbucket": "{site}/{project}/src/{commit}/{path}#lines-{start}:{end}",
+}
+FIELDS = ("site", "project", "repo", "commit", "path", "plain", "start", "end")
+
+_FIELD = re.compile(rf"\{{({'|'.join(FIELDS)})\}}")
+_HOST = re.compile(r"(?:www\.|ssh\.|altssh\.)?(?:(github|gitlab)\.[\w.-]+|(gitee)\.com|(bitbucket)\.org)")
+_REMOTE = re.compile(
+    r"(?:(?P<scheme>https?|ssh|git)://)?(?:[^/]*@)?(?:ssh\.|altssh\.)?(?P<host>[\w.-]+)"
+    r"(?(scheme)(?P<port>:\d+)?/|:(?!//)/?)(?P<project>[\w.~%/-]+?)(?:\.git)?/?",
+    re.ASCII,
+)
+_RENDERED = (".md", ".markdown", ".mdx", ".rst", ".adoc", ".org", ".csv", ".tsv", ".ipynb", ".svg")
+
+
+def check_template(text: str) -> str:
+    """The name of a style, or a template. Raises `ValueError`."""
+    rest = _FIELD.sub("", text)
+    is_url = text.startswith(("https://", "http://", "{site}/")) and not re.search(r"[\s{}<>]", rest)
+    if text not in STYLES and not (is_url and "{path}" in text and "{commit}" in text):
+        fields = ", ".join(f"{{{field}}}" for field in FIELDS)
+        raise ValueError(
+            f"write one of {', '.join(STYLES)}, or a URL with {{commit}} and {{path}}, of {fields}"
+        )
+    return text
+
+
+@dataclass(frozen=True)
+class Permalinks:
+    template: str
+    site: str
+    project: str
+    repo: str
+
+    @classmethod
+    def of(cls, repo: str, remote: str, otherwise: str | None) -> Self | None:
+        """`otherwise` serves a host that is not recognised. No credential in `remote` reaches a link."""
+        site = project = style = ""
+        if found := _REMOTE.fullmatch(remote):
+            host, project = found["host"].lower(), found["project"]
+            is_web = (found["scheme"] or "").startswith("http")
+            site = f"{found['scheme']}://{host}{found['port'] or ''}" if is_web else f"https://{host}"
+            if known := _HOST.fullmatch(host):
+                style = known[known.lastindex or 0]
+        template = STYLES.get(style or otherwise or "", otherwise)
+        if not template or (not found and re.search(r"\{(site|project)\}", template)):
+            return None
+        return cls(template, site, project, repo)
+
+    def link(self, commit: str, path: str, start: int, end: int) -> str:
+        values = {
+            "site": self.site,
+            "project": self.project,
+            "repo": quote(self.repo),
+            "commit": commit,
+            "path": quote(path),
+            "plain": "?plain=1" if path.lower().endswith(_RENDERED) else "",
+        }
+        return self.template.format(**values, start=start, end=end)

@@ -1,0 +1,121 @@
+"""Scores the chunks of one commit: a weighted sum of signals from text, symbols, paths and calls.
+
+A term's rarity is judged over all the repositories searched, so their scores can be compared.
+"""
+
+import math
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from agent_core.code.search.layout import Layout, Ranked, Scores, top
+from agent_core.code.search.postings import Holders, Postings, stemmed
+from agent_core.code.search.query import Query, name_terms
+
+# Each signal's weight, where a word of the question in a chunk's text has 1.
+WEIGHTS = {
+    "symbol": 0.6,  # that word in a name that the chunk defines, or lies inside
+    "path": 0.8,
+    "file": 0.4,  # that word anywhere in the chunk's file
+    "pair": 0.4,  # two words side by side, as in the question
+    "abbreviation": 0.4,  # "config" for "configuration"
+    "name": 1.5,  # the chunk defines the very name asked for
+    "call": 0.25,  # of the score of a leading chunk that calls what this one defines
+}
+_CANDIDATES = 400
+_LEADERS = 10
+_REPEAT_WEIGHT = 0.85  # for each better chunk of the same file, so that one file cannot fill the list
+_FIELDS = ("text", "symbol", "path")
+# What a chunk calls that at most five files do. A helper that all call says nothing of this question.
+_RARELY_CALLED = """
+    WITH called AS MATERIALIZED (
+        SELECT DISTINCT name FROM uses WHERE blob_id = ? AND use = 'call' AND line BETWEEN ? AND ?)
+    SELECT name FROM called WHERE 5 >= (SELECT count(*) FROM (
+        SELECT DISTINCT blob_id FROM uses CROSS JOIN files USING (blob_id)
+        WHERE use = 'call' AND name = called.name AND commit_id = ? LIMIT 6))
+"""
+
+# For each field and term, how many chunks or files hold it. The empty term counts them all.
+Counts = Counter[tuple[str, tuple[str, ...]]]
+
+
+class Matches:
+    """What a query finds in one commit."""
+
+    def __init__(self, db: sqlite3.Connection, layout: Layout, query: Query) -> None:
+        self._db, self._layout = db, layout
+        self._postings = postings = Postings(db, layout)
+        self._found: dict[tuple[str, tuple[str, ...]], tuple[float, Holders]] = {
+            (field, phrase): (weight, postings.holders(field, phrase))
+            for phrase, weight in self._phrases(query).items()
+            for field in _FIELDS
+        }
+        # The longer a question, the likelier that a plain word in it names a definition only by chance.
+        # A compound's definition must outweigh what a caller scores for each of its words.
+        names = {name: 1 / len(query.terms) for name in query.names}
+        names |= {name: len(phrase.split()) for name, phrase in query.compounds.items()}
+        for name, weight in names.items():
+            self._found |= {("name", (term,)): (weight, postings.definers(term)) for term in name_terms(name)}
+        self.counts = Counts({key: len(holders.places) for key, (_, holders) in self._found.items()})
+        self.counts.update({(field, ()): len(layout.chunk_ids) for field in ("text", "symbol", "name")})
+        self.counts["path", ()] = len(layout.paths)
+
+    def rank(self, elsewhere: Counts) -> list[Ranked]:
+        """The best chunks, best first. `elsewhere` has the counts of the other repositories."""
+        layout, counts = self._layout, self.counts + elsewhere
+        by_chunk, by_file = np.zeros(len(layout.chunk_ids)), np.zeros(len(layout.paths))
+        blobs = layout.blob_of_chunk[layout.chunk[layout.tops]]
+        for (field, term), (weight, (places, strengths)) in self._found.items():
+            if not len(places):
+                continue
+            scores = weight * _rarity(counts[field, term], counts[field, ()]) * strengths
+            (by_file if field == "path" else by_chunk)[places] += WEIGHTS.get(field, 1) * scores
+            if field == "text":
+                best = np.zeros_like(by_file)  # for each blob, of which there are no more than files
+                np.maximum.at(best, layout.blob_of_chunk[places], scores)
+                by_file += WEIGHTS["file"] * best[blobs]
+        offered = by_chunk[layout.chunk] > 0
+        # A file that matches by its path alone is offered from its top.
+        offered[layout.tops] |= ~np.logical_or.reduceat(offered, layout.tops)
+        totals = (by_chunk[layout.chunk] + by_file[layout.file]) * offered
+        totals += WEIGHTS["call"] * self._called(totals)
+        return layout.best(totals * layout.prominence, _CANDIDATES)
+
+    def _phrases(self, query: Query) -> dict[tuple[str, ...], float]:
+        stems = stemmed([*query.terms, *query.compounds.values(), *query.pairs, *query.abbreviations])
+        short = (stems[text] for text in query.abbreviations if text in stems)
+        # Most beginnings of words are no abbreviation. Those that the code uses in its names may be.
+        used = [stem for stem in short if len(self._postings.holders("symbol", stem).places)]
+        return (
+            dict.fromkeys(used, WEIGHTS["abbreviation"])
+            | {stems[text]: WEIGHTS["pair"] for text in query.pairs if text in stems}
+            | {stems[text]: 1.0 for text in (*query.terms, *query.compounds.values()) if text in stems}
+        )
+
+    def _called(self, totals: Scores) -> Scores:
+        """What the leading chunks pass on to the definitions that they call, in other files."""
+        layout, passed = self._layout, np.zeros_like(totals)
+        for leader in top(totals, _LEADERS):
+            shares = np.zeros(len(layout.chunk_ids))
+            chunk = [int(column[leader]) for column in (layout.blob, layout.start, layout.end)]
+            for (name,) in self._db.execute(_RARELY_CALLED, [*chunk, layout.commit_id]).fetchall():
+                if len(places := self._postings.definers(name_terms(name)[0]).places):
+                    shares[places] = np.maximum(shares[places], totals[leader] / len(places))
+            passed = np.maximum(passed, shares[layout.chunk] * (layout.file != layout.file[leader]))
+        return passed
+
+
+def spread(chunks: Iterable[tuple[Ranked, str]]) -> list[tuple[Ranked, str]]:
+    """Chunks, each with its repository, best first once each further one of a file counts less."""
+    seen: Counter[tuple[str, str]] = Counter()
+    result = []
+    for chunk, repo in sorted(chunks, reverse=True):
+        result.append((chunk._replace(score=chunk.score * _REPEAT_WEIGHT ** seen[repo, chunk.path]), repo))
+        seen[repo, chunk.path] += 1
+    return sorted(result, reverse=True)
+
+
+def _rarity(having: int, rows: int) -> float:
+    return math.log(1 + (rows - having + 0.5) / (having + 0.5))

@@ -1,0 +1,1 @@
+"""What a source file defines and refers to, as tree-sitter parses it."""

@@ -1,0 +1,153 @@
+"""From a query's matches to an outline.
+
+The files in `queries/` share these captures. Where two patterns match one name, the earlier wins.
+
+    @class, @function and each other `Kind`    a definition, with its @name
+    @owner, @extended                          the type that it belongs to, or is added to, from outside
+    @self                                      what a method calls its receiver, where that is its choice
+    @call, with any @on                        the name called, and what stands before it
+    @base                                      a type that the definition around it inherits from
+    @import, with any @imported                a module, and a name taken from it
+"""
+
+import re
+from typing import NamedTuple
+
+from tree_sitter import Node, QueryCursor
+
+from agent_core.code.syntax.grammars import prepare
+from agent_core.code.syntax.outline import TYPES, Definition, Kind, Outline, Placement, Reference, Use
+
+_LONGEST_NAME = 200
+_KINDS = {kind.value: kind for kind in Kind}
+# Left out inside a function, where `Lock guard(mutex);` reads as a prototype.
+_LOCAL = (Kind.VARIABLE, Kind.PROTOTYPE)
+_ARGUMENTS = re.compile(r"<[^<>]*>|\[[^\[\]]*\]|\([^()]*\)")
+_SEPARATOR = re.compile(r"\s*(?:::|\.)\s*")
+_PLAIN = re.compile(r"(?:[\w$]+(?:\.|::))*([\w$]+)(?:\(\))?")
+_WRAPPERS = ("decorated_definition", "export_statement", "template_declaration", "implementation_definition")
+_PREAMBLES = ("comment", "decorator", "attribute_item")
+
+_Captures = dict[str, list[Node]]
+
+
+class _Match(NamedTuple):
+    node: Node
+    what: Kind | Use
+    captures: _Captures
+
+
+def parse(grammar: str, text: str) -> Outline:
+    parser, query, source = prepare(grammar, text)
+    root = parser.parse(source).root_node
+    outline = Outline([], [], root.has_error)
+    around: list[tuple[Node, int]] = []  # the open definitions, each with its place in the outline
+    receivers: dict[int | None, str] = {}
+    for node, what, captures in _in_order(QueryCursor(query).matches(root)):
+        # One declaration may define several names, of which none holds the others.
+        while around and (around[-1][0].end_byte < node.end_byte or around[-1][0] == node):
+            around.pop()
+        within = around[-1][1] if around else None
+        if isinstance(what, Use):
+            if (reference := _reference(node, what, captures, within)).name:
+                on_self = reference.qualifier == receivers.get(within)
+                outline.references.append(reference._replace(qualifier="self") if on_self else reference)
+        elif definition := _definition(node, what, captures, within, outline):
+            if "self" in captures:
+                receivers[len(outline.definitions)] = _text(captures["self"][0])
+            around.append((node, len(outline.definitions)))
+            outline.definitions.append(definition)
+    return outline
+
+
+def _in_order(matches: list[tuple[int, _Captures]]) -> list[_Match]:
+    """One match for each name, outer ones before those that they hold."""
+    found: dict[tuple[int, Use | None], _Match] = {}
+    for _, captures in sorted(matches, key=lambda match: match[0]):
+        if "name" in captures:
+            label = next(label for label in captures if label in _KINDS)
+            key = captures["name"][0].start_byte, None
+            found.setdefault(key, _Match(captures[label][0], _KINDS[label], captures))
+        else:
+            use = Use.CALL if "call" in captures else Use.BASE if "base" in captures else Use.IMPORT
+            node = (captures.get("imported") or captures[use])[0]
+            found.setdefault((node.start_byte, use), _Match(node, use, captures))
+    return sorted(found.values(), key=lambda match: (match.node.start_byte, -match.node.end_byte))
+
+
+def _definition(
+    node: Node, kind: Kind, captures: _Captures, within: int | None, outline: Outline
+) -> Definition | None:
+    parent = None if within is None else outline.definitions[within]
+    named = captures["name"][0]
+    qualifier, name = _split(named)
+    if not name or (kind in _LOCAL and parent and parent.kind is Kind.FUNCTION):
+        return None
+    owner, placement = "", Placement.INSIDE
+    if "extended" in captures:
+        owner, placement = _split(captures["extended"][0])[1], Placement.ADDED
+    elif "owner" in captures:
+        owner, placement = _split(captures["owner"][0])[1], Placement.APART
+    elif qualifier and kind is Kind.FUNCTION:
+        owner, placement = qualifier, Placement.APART
+    elif parent and parent.kind is Kind.EXTENSION:
+        owner, placement = parent.name, Placement.ADDED
+    elif parent and parent.kind in TYPES:
+        owner = parent.name
+    return Definition(name, kind, owner, placement, _first(named), _top(node), _last(node), within)
+
+
+def _reference(node: Node, use: Use, captures: _Captures, within: int | None) -> Reference:
+    if use is Use.IMPORT:
+        target = _text(captures["import"][0]).strip("\"'`<>")
+        if "imported" in captures:
+            member = re.split(r"::\{| as ", _text(node))[0]
+            target += member if target.endswith(".") else f".{member}"
+        return Reference(use, target, "", _first(node), within)
+    qualifier, name = _split(node)
+    if "on" in captures:
+        plain = _PLAIN.fullmatch(_text(captures["on"][0]))
+        qualifier = plain[1] if plain else "?"
+    return Reference(use, name, qualifier, _first(node), within)
+
+
+def _split(node: Node) -> tuple[str, str]:
+    """The last two parts of a name: `*geometry::Shape<T>::area` is Shape and area."""
+    text = _text(node)
+    if text.isidentifier():
+        return "", text
+    text, operator, symbol = (
+        text.partition("operator") if re.search(r"\boperator\W", text) else (text, "", "")
+    )
+    while (bare := _ARGUMENTS.sub("", text)) != text:
+        text = bare
+    *_, qualifier, name = ["", *_SEPARATOR.split(text.strip("*&?! ") + operator)]
+    return qualifier, (name.split() or [""])[-1] + symbol.strip()
+
+
+def _text(node: Node) -> str:
+    if node.end_byte - node.start_byte > _LONGEST_NAME:
+        return ""
+    return " ".join((node.text or b"").decode(errors="replace").split())
+
+
+def _first(node: Node) -> int:
+    return node.start_point[0] + 1
+
+
+def _last(node: Node) -> int:
+    row, column = node.end_point
+    return row + 1 if column else max(row, _first(node))
+
+
+def _top(node: Node) -> int:
+    """The first line of a definition, with the comments and decorators right above it."""
+    while node.parent and node.parent.type in _WRAPPERS:
+        node = node.parent
+    while (
+        (above := node.prev_sibling) and above.type.endswith(_PREAMBLES) and _last(above) >= _first(node) - 1
+    ):
+        if (before := above.prev_sibling) and _last(before) == _first(above):
+            break  # it ends the line above
+        node = above
+    return _first(node)

@@ -1,0 +1,65 @@
+"""Parses in a process apart, so that a file that hangs or crashes a parser costs only its own outline."""
+
+import multiprocessing
+import resource
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+from agent_core.code.syntax.outline import Outline
+from agent_core.code.syntax.parsing import parse
+
+PARSE_SECONDS = 10  # of processor time, for one file
+_MEMORY_BYTES = 2 * 2**30
+
+
+class Worker:
+    """Use it with `closing`."""
+
+    def __init__(self) -> None:
+        self._start()
+
+    def outlines(self, sources: Sequence[tuple[str, str]]) -> Iterator[Outline]:
+        """The outline of each grammar and text. Later ones are parsed while the caller handles the first."""
+        self._pipe.send(sources)
+        for done in range(1, len(sources) + 1):
+            try:
+                yield self._pipe.recv()
+            except EOFError:
+                self._restart()
+                self._pipe.send(sources[done:])
+                yield Outline([], [], flawed=True)
+
+    def close(self) -> None:
+        self._pipe.close()
+        self._process.kill()
+        self._process.join()
+
+    def _start(self) -> None:
+        self._pipe, far_end = multiprocessing.Pipe()
+        self._process = multiprocessing.get_context("fork").Process(target=_serve, args=(far_end, self._pipe))
+        self._process.start()
+        far_end.close()
+
+    def _restart(self) -> None:
+        self._process.join()
+        if self._process.exitcode in (1, -signal.SIGKILL, -signal.SIGTERM):  # not the file's doing
+            raise ChildProcessError(f"the parser ended with {self._process.exitcode}")
+        self.close()
+        self._start()
+
+
+def _serve(pipe: Connection, near_end: Connection) -> None:
+    near_end.close()  # so that this process ends when its parent does, however that dies
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if resource.getrlimit(resource.RLIMIT_DATA)[0] == resource.RLIM_INFINITY:
+        resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_BYTES, _MEMORY_BYTES))
+    with suppress(EOFError, ConnectionError):
+        while True:
+            for grammar, text in pipe.recv():
+                signal.setitimer(signal.ITIMER_PROF, PARSE_SECONDS)  # its signal kills, even inside C
+                try:
+                    pipe.send(parse(grammar, text) if grammar else Outline([], []))
+                except MemoryError:
+                    pipe.send(Outline([], [], flawed=True))

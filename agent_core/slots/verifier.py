@@ -1,0 +1,40 @@
+"""`core/verifier`: which further checks an answer gets, and whether to repair it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from agent_core.slots.authority import AuthoritySet
+from agent_core.slots.consult import Decision, consult, payload_of
+from agent_core.slots.slot import Slot, SlotId, SlotObservation, SlotOutcome
+
+LEAST_REPAIR_SECONDS = 10
+
+
+class RepairWhatIsFalse:
+    """Sends an answer back for a false citation, if there is time. Then its quotations are checked too.
+
+    A code block that differs from the file may be a proposed change, so alone it is not worth the wait.
+    """
+
+    slot = SlotId("core/verifier")
+
+    def decide(self, observation: SlotObservation) -> SlotOutcome:
+        seen = payload_of(observation)
+        repair = seen["false_citations"] > 0 and seen["seconds_left"] >= LEAST_REPAIR_SECONDS
+        return SlotOutcome(
+            observation.ceiling, {"checks": ["quotations"] if repair else [], "repair": repair}
+        )
+
+
+class Scrutiny(Decision):
+    checks: list[str]
+    repair: bool  # if any citation or check fails
+
+
+def choose_scrutiny(
+    slot: Slot, ceiling: AuthoritySet, checks: Sequence[str], facts: dict[str, Any]
+) -> Scrutiny:
+    chosen = consult(slot, ceiling, {"checks": list(checks), **facts}, Scrutiny)
+    if chosen is None:
+        return Scrutiny(checks=[], repair=False)
+    return Scrutiny(checks=[name for name in checks if name in chosen.checks], repair=chosen.repair)

@@ -1,0 +1,32 @@
+"""The ranked search, over HTTP."""
+
+from dataclasses import asdict
+
+from aiohttp import web
+
+from agent_core.code import Codebase, CodeError
+from gateway.api.pages import Page, listing
+
+DEFAULT_HITS = 10
+
+
+def search_routes(codebase: Codebase | None) -> list[web.RouteDef]:
+    async def search(request: web.Request) -> web.Response:
+        if codebase is None:
+            raise web.HTTPNotImplemented(
+                text="This replica has the role ingress, and no index. Ask a worker."
+            )
+        page, repo = Page.of(request, r"\d{1,3}"), request.query.get("repo")
+        if not (query := request.query.get("q", "")).strip():
+            raise web.HTTPBadRequest(text="q: give the text to search for.")
+        if repo and repo not in codebase.names:
+            raise web.HTTPBadRequest(text=f"repo: choose from {', '.join(codebase.names)}.")
+        start = int(page.cursor or 0)
+        end = start + (page.limit if "limit" in request.query else DEFAULT_HITS)
+        try:
+            hits = await (await codebase.snapshot()).search(query, end + 1, repo)
+        except CodeError as error:
+            raise web.HTTPServiceUnavailable(text=str(error)) from None
+        return listing([asdict(hit) for hit in hits[start:end]], str(end) if len(hits) > end else None)
+
+    return [web.get("/api/v1/search", search)]

@@ -1,0 +1,85 @@
+"""Opens the repositories that the settings name, and shows the progress to a person at a terminal."""
+
+import asyncio
+import sys
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from adapters.errors import Misconfigured
+from agent_core.code import Codebase, CodeError, Embedder, EndpointEmbedder, LocalEmbedder
+from gateway.files import prepare_data_dir
+from gateway.settings.schema import Settings, revealed
+
+REDRAW_SECONDS = 0.2
+
+
+@asynccontextmanager
+async def open_codebase(settings: Settings) -> AsyncIterator[Codebase]:
+    """At a terminal it waits for the first index, so that nothing else is printed across the bars."""
+    prepare_data_dir(settings.data_dir)
+    embedder = _embedder(settings)
+    async with AsyncExitStack() as stack:
+        try:
+            codebase = Codebase(
+                settings.repos or (".",),
+                settings.data_dir / "cache",
+                settings.sync_seconds,
+                embedder=embedder,
+                permalink=settings.permalink,
+            )
+            await stack.enter_async_context(codebase)
+            async with showing_progress(codebase):
+                await codebase.opened()
+                if sys.stderr.isatty():
+                    await codebase.warm()
+        except CodeError as error:
+            cure = "List git folders or URLs there" + (
+                "" if settings.repos else ", or start inside a repository"
+            )
+            raise Misconfigured(f"MENSHEN_REPOS: {str(error).rstrip('.')}. {cure}.") from None
+        yield codebase
+
+
+@asynccontextmanager
+async def showing_progress(codebase: Codebase) -> AsyncIterator[None]:
+    if not sys.stderr.isatty():
+        yield
+        return
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+    )
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bars:
+        tasks = {name: bars.add_task(name, total=None, visible=False) for name in codebase.names}
+
+        async def follow() -> None:
+            while True:
+                await asyncio.sleep(REDRAW_SECONDS)
+                progress = codebase.progress
+                for name, task in tasks.items():
+                    bars.update(task, visible=name in progress)
+                for name, (activity, done, total) in progress.items():
+                    bars.update(tasks[name], description=f"{activity} {name}", completed=done, total=total)
+
+        following = asyncio.create_task(follow())
+        try:
+            yield
+        finally:
+            following.cancel()
+
+
+def _embedder(settings: Settings) -> Embedder | None:
+    if not (model := settings.embedding_model):
+        return None
+    if settings.embedding_base_url:
+        return EndpointEmbedder(model, settings.embedding_base_url, revealed(settings.embedding_api_key))
+    try:
+        return LocalEmbedder(model, settings.data_dir / "cache" / "models")
+    except CodeError as error:
+        cure = "Or set MENSHEN_EMBEDDING_BASE_URL"
+        raise Misconfigured(f"MENSHEN_EMBEDDING_MODEL: {error}. {cure}.") from None

@@ -1,0 +1,98 @@
+"""The search and the citations, as a user meets them."""
+
+import asyncio
+import json
+import os
+import pty
+import re
+from contextlib import suppress
+
+from tests.deployment import NO_MODEL, Chat
+from tests.fakes.embeddings import FakeEmbeddings
+from tests.fakes.model import Call
+
+READ = Call("read_project_file", {"path": "billing/invoice.py"})
+LINKS = "https://code.test/{repo}/{commit}/{path}#{start}-{end}"
+LINK = r"https://code\.test/shop/[0-9a-f]{40}/billing/invoice\.py#1-2"
+
+
+async def test_a_citation_is_linked_in_the_conversation_that_saw_its_lines_and_in_no_other(on, fake):
+    chat, answer = (
+        Chat(on, fake, await on.serve(fake, MENSHEN_PERMALINK=LINKS)),
+        "See billing/invoice.py:1-2.",
+    )
+    await chat.ask("ann", steps=[READ])
+    on.model.on("where is it?", answer)
+    ann, bob = [await chat.reply_to(user, "where is it?") for user in ("ann", "bob")]
+    assert re.search(LINK, ann) and "unverified" not in ann
+    assert "unverified" in bob and "code.test" not in bob
+    assert "code.test" not in chat.prompt(await chat.ask("ann"))
+
+
+async def test_the_api_the_command_line_and_the_answer_without_a_model_share_one_search(on):
+    replica = await on.serve(on.slack, MENSHEN_PERMALINK=LINKS, **NO_MODEL)
+    status, page = await on.api(replica, "GET", "/api/v1/search?q=round+things&limit=1")
+    _, rest = await on.api(replica, "GET", f"/api/v1/search?q=round+things&cursor={page['next']}")
+    hits = page["items"] + rest["items"]
+    assert (status, rest["next"], [hit["path"] for hit in hits]) == (
+        200,
+        None,
+        ["billing/invoice.py", "README.md"],
+    )
+    assert (hits[0]["repo"], hits[0]["start_line"], hits[0]["end_line"]) == ("shop", 1, 2)
+    assert json.loads((await on.cli("search", "round", "things", "--json")).out) == hits
+    assert re.search(LINK, await Chat(on, on.slack, replica).reply_to("ann", "round things"))
+
+
+async def test_the_api_names_what_is_wrong(on):
+    replica, ingress = await on.serve(), await on.serve(role="ingress")
+    for query, field in [
+        ("", "q"),
+        ("q=a&limit=0", "limit"),
+        ("q=a&repo=x", "repo"),
+        ("q=a&cursor=x", "cursor"),
+    ]:
+        status, body = await on.api(replica, "GET", f"/api/v1/search?{query}")
+        assert (status, body["error"].split(":")[0]) == (400, field)
+    assert (await on.api(replica, "GET", "/api/v1/search?q=a", token=None))[0] == 401
+    assert (await on.api(ingress, "GET", "/api/v1/search?q=a"))[0] == 501
+
+
+async def test_search_prints_cited_lines_and_needs_no_redis(on):
+    on.repo.commit({"bell.txt": "round \x1b]0;title\x07\n"})
+    found, nothing, wrong = await asyncio.gather(
+        on.cli("search", "round_half_even", MENSHEN_REDIS_URL="unix:///nowhere"),
+        on.cli("search", "zebra"),
+        on.cli("search", "round", "--repo", "vault"),
+    )
+    assert found.out.startswith("billing/invoice.py:1-2\n     1  def round_half_even(cents):\n")
+    assert "title" in found.out and "\x1b" not in found.out
+    assert (found.code, found.err, nothing.code, nothing.out, wrong.code) == (0, "", 1, "", 1)
+    assert wrong.err == "menshen: There is no such repository. Choose from: shop.\n"
+
+
+async def test_index_embeds_and_says_what_is_skipped(on):
+    on.repo.commit({"garage.txt": "Park the automobile.\n"})
+    async with FakeEmbeddings() as endpoint:
+        env = {"MENSHEN_EMBEDDING_MODEL": "small", "MENSHEN_EMBEDDING_BASE_URL": f"{endpoint.url}/v1"}
+        ended = await on.cli("index", MENSHEN_EMBEDDING_API_KEY="sk-embed", **env)
+        assert ended.code == 0 and "holds secrets (1): deploy/.env.production" in ended.out
+        assert endpoint.keys == {"Bearer sk-embed"}
+        assert (await on.cli("search", "car", **env)).out.startswith("garage.txt:1-1")
+
+
+async def test_a_terminal_sees_the_progress(on):
+    on.repo.commit({f"m{n}.py": f"def f{n}(): pass\n" * 60 for n in range(600)})
+    screen, terminal = pty.openpty()
+    process = await on.spawn("index", env=on.variables(TERM="xterm"), stdout=terminal, stderr=terminal)
+    os.close(terminal)
+
+    def read_all():
+        shown = b""
+        with suppress(OSError), os.fdopen(screen, "rb", buffering=0) as stream:  # a closed terminal raises
+            while piece := stream.read(4096):
+                shown += piece
+        return shown.decode()
+
+    assert re.search(r"indexing shop.*\d+/602", await asyncio.to_thread(read_all))
+    assert await process.wait() == 0
