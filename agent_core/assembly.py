@@ -4,17 +4,32 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
-from agent_core.capabilities import Capability, CodeAnalysis, Conversation, Toolkit
+from agent_core.capabilities import (
+    Capability,
+    CodeAnalysis,
+    Conversation,
+    EvolutionAnalysis,
+    KnowledgeProduction,
+    ScanProduction,
+    Toolkit,
+)
 from agent_core.policies import Policy, PolicyEngine, SafetyPolicy
 from agent_core.presets import PRESETS, MemoryUse, Overrides, Persona, PolicySpec, Preset
 from agent_core.registry import AssemblyError, Registry
-from agent_core.strategies import Single, Strategy, resolve_strategy
+from agent_core.strategies import Adaptive, FanOut, Pipeline, Single, Strategy, resolve_strategy
+from agent_core.strategies.base import Part
 from agent_core.tools import Tool
 from agent_core.tools.code import CODE_TOOLS
+from agent_core.tools.earlier import EARLIER_TOOLS
+from agent_core.tools.knowledge import KNOWLEDGE_TOOLS
 from agent_core.tools.notes import note_finding
+from agent_core.tools.proposals import PROPOSAL_TOOLS
 from agent_core.tools.structure import STRUCTURE_TOOLS
 
 Settings = TypeVar("Settings", Persona, MemoryUse)
+CAPABILITIES = (Conversation(), CodeAnalysis(), KnowledgeProduction(), ScanProduction(), EvolutionAnalysis())
+TOOLS = (*CODE_TOOLS, *STRUCTURE_TOOLS, *EARLIER_TOOLS, note_finding, *KNOWLEDGE_TOOLS, *PROPOSAL_TOOLS)
+STRATEGIES: tuple[type[Strategy], ...] = (Single, Pipeline, FanOut, Adaptive)
 
 
 @dataclass(frozen=True)
@@ -43,13 +58,9 @@ class Catalogue:
         strategies: Iterable[type[Strategy]] = (),
         presets: Mapping[str, Preset] = PRESETS,
     ) -> None:
-        capabilities = (Conversation(), CodeAnalysis(), *capabilities)
-        self._capabilities = Registry("capability", ((each.name, each) for each in capabilities))
-        self._tools = Registry(
-            "tool", ((each.name, each) for each in (*CODE_TOOLS, *STRUCTURE_TOOLS, note_finding, *tools))
-        )
-        kinds: list[type[Strategy]] = [Single, *strategies]
-        self._strategies = Registry("strategy", ((each.name, each) for each in kinds))
+        self._capabilities = Registry("capability", ((c.name, c) for c in (*CAPABILITIES, *capabilities)))
+        self._tools = Registry("tool", ((each.name, each) for each in (*TOOLS, *tools)))
+        self._strategies = Registry("strategy", ((each.name, each) for each in (*STRATEGIES, *strategies)))
         self.presets = Registry("preset", {**PRESETS, **presets}.items())
 
     def toolkit(self, capabilities: Sequence[str], policies: PolicyEngine) -> Toolkit:
@@ -73,9 +84,14 @@ class Catalogue:
             raise AssemblyError(f"the overrides drop the SafetyPolicy of {name}: give one among the policies")
         toolkit = self.toolkit(preset.capabilities, policies)
         strategy = resolve_strategy(preset.strategy, self._strategies)
-        parts: tuple[Strategy | Policy, ...] = (strategy, *policies.policies)
-        if toolkit.conversational and (unfit := [part.name for part in parts if not part.suits_conversation]):
-            raise AssemblyError(f"{name} holds a conversation, so it cannot use {' or '.join(unfit)}")
+        for part in strategy.parts():
+            if foreign := [each for each in part.capabilities if each not in preset.capabilities]:
+                raise AssemblyError(
+                    f"{part.name} uses {foreign[0]}, which is not among {name}'s capabilities"
+                )
+        parts: tuple[Part | Policy, ...] = (*strategy.parts(), *policies.policies)
+        if toolkit.conversational and (unfit := {part.name for part in parts if not part.suits_conversation}):
+            raise AssemblyError(f"{name} holds a conversation, so it cannot use {' or '.join(sorted(unfit))}")
         return Agent(preset, toolkit, strategy, policies)
 
 

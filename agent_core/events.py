@@ -24,7 +24,7 @@ class TextDiscarded:
 
 @dataclass(frozen=True)
 class TokensUsed:
-    model: str
+    model: str  # "" for what an earlier run spent on a step that is now skipped
     usage: Usage
 
 
@@ -41,13 +41,45 @@ class ToolFinished:
 
 
 @dataclass(frozen=True)
+class StepsPlanned:
+    """The stages or items that will run within the step at `path`. The run itself has the empty path."""
+
+    path: tuple[str, ...]
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class StepStarted:
+    path: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class StepFinished:
+    """It comes alone for a step that the journal already had."""
+
+    path: tuple[str, ...]
+    ok: bool
+
+
+@dataclass(frozen=True)
 class Finished:
     """Always the last event. Its text is the answer, whatever the deltas said."""
 
     result: AgentResult
 
 
-Event = RoundStarted | TextDelta | TextDiscarded | TokensUsed | ToolStarted | ToolFinished | Finished
+Event = (
+    RoundStarted
+    | TextDelta
+    | TextDiscarded
+    | TokensUsed
+    | ToolStarted
+    | ToolFinished
+    | StepsPlanned
+    | StepStarted
+    | StepFinished
+    | Finished
+)
 Emit = Callable[[Event], None]
 
 

@@ -4,9 +4,25 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from agent_core.slots import AuthoritySet
+from agent_core.transcript import Image
 
 if TYPE_CHECKING:
     from agent_core.memory import Place
+
+
+@dataclass(frozen=True)
+class Item:
+    """One part of a request, for a fan-out."""
+
+    name: str
+    text: str
+    tier: int | None = None  # 1 to 3; None leaves it to the planner
+    size: int = 0
+    entries: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.tier not in (None, 1, 2, 3):
+            raise ValueError(f"the tier of {self.name} must be 1, 2 or 3")
 
 
 @dataclass(frozen=True)
@@ -17,3 +33,9 @@ class AgentMessage:
     place: "Place | None" = None  # without one, nothing is recalled or recorded
     speaker: str | None = None  # the sender's name, where several people share the conversation
     repos: frozenset[str] | None = None  # None: all of them
+    files: tuple[str, ...] = ()  # the texts that the sender attached, each under its name
+    images: tuple[Image, ...] = ()  # shown to the model in this turn, and never stored
+    overheard: tuple[str, ...] = ()  # what others said before; likewise
+    items: tuple[Item, ...] = ()
+    entries: tuple[str, ...] = ()  # the ids of the knowledge entries to decide on
+    tokens: int | None = None  # to share among the steps, each of which wraps up near the end of its share

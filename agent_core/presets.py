@@ -1,11 +1,11 @@
 """Agents as data: capabilities, a strategy and policies, under a name."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import Any
 
-from agent_core.policies import BudgetPolicy, Policy, SafetyPolicy
+from agent_core.policies import BudgetPolicy, Policy, QualityGatePolicy, SafetyPolicy
 from agent_core.prompts import read_prompt
 from agent_core.slots import Authority, AuthoritySet
 from agent_core.strategies import StrategySpec
@@ -37,9 +37,43 @@ class Preset:
     authority: AuthoritySet = field(default=AuthoritySet([Authority.READ_ONLY, Authority.REVERSIBLE_LOCAL]))
     entry: Authority = Authority.READ_ONLY
 
+    def adjusted(self, kind: type[Policy], **settings: Any) -> "Preset":
+        """With these settings in its policy of that kind, which is added if it has none."""
+
+        def made(spec: PolicySpec, overrides: Overrides) -> Any:
+            return spec if isinstance(spec, Policy) else spec(overrides)
+
+        policies = list(self.policies)
+        if not any(isinstance(made(spec, {}), kind) for spec in policies):
+            policies.append(_listed_senders if kind is SafetyPolicy else kind())
+        at, old = next((at, spec) for at, spec in enumerate(policies) if isinstance(made(spec, {}), kind))
+
+        def new(overrides: Overrides) -> Any:
+            return replace(made(old, overrides), **settings)
+
+        policies[at] = new({}) if isinstance(old, Policy) else new
+        return replace(self, policies=policies)
+
 
 def _listed_senders(overrides: Overrides) -> SafetyPolicy:
     return SafetyPolicy(allowed_senders=overrides.get("allowed_senders", frozenset()))
+
+
+def _study(instructions: str, production: str, rounds: int) -> StrategySpec:
+    analyze = {
+        "name": "analyze",
+        "capabilities": ["code_analysis"],
+        "instructions": read_prompt(instructions),
+        "budget": {"max_iterations": rounds, "temperature": 0.4},
+        "answers": True,
+    }
+    produce = {
+        "name": "produce",
+        "capabilities": [production],
+        "prompt": "{earlier}\n\nWrite the entries that this analysis supports. It answered: {request}",
+        "skip_on_degrade": True,
+    }
+    return {"name": "pipeline", "stages": [analyze, "quality_gate", produce, "rejection_gate"]}
 
 
 PRESETS: Mapping[str, Preset] = MappingProxyType(
@@ -55,13 +89,42 @@ PRESETS: Mapping[str, Preset] = MappingProxyType(
                 _listed_senders,
             ),
         ),
+        "insight": Preset(
+            capabilities=("code_analysis", "knowledge_production"),
+            strategy=_study("analyze", "knowledge_production", rounds=24),
+            policies=(
+                BudgetPolicy(max_iterations=24, timeout=3600, temperature=0.3, max_tokens=32_768),
+                QualityGatePolicy(min_evidence_length=400, min_file_refs=3, min_tool_calls=3),
+            ),
+            memory=MemoryUse(enabled=False),
+        ),
+        "evolution": Preset(
+            capabilities=("evolution_analysis",),
+            strategy={"name": "pipeline", "stages": [{"name": "evolve"}, "evolution_gate"]},
+            policies=(BudgetPolicy(max_iterations=16, timeout=180, temperature=0.3, max_tokens=16_384),),
+            memory=MemoryUse(enabled=False),
+        ),
     }
 )
 
 
-def describe_presets() -> dict[str, dict[str, Any]]:
-    """Each built-in preset as it is assembled, in JSON. Needs no model, Redis or repository."""
+def scan_overrides(insight: Preset = PRESETS["insight"]) -> dict[str, Any]:
+    """What makes `insight` a scan. One file may be all that it is given, so its gate asks for less."""
+    kept = [each for each in insight.policies if not isinstance(each, BudgetPolicy | QualityGatePolicy)]
+    return {
+        "capabilities": ("code_analysis", "scan_production"),
+        "strategy": _study("scan", "scan_production", rounds=30),
+        "policies": (
+            BudgetPolicy(max_iterations=30, timeout=3600, temperature=0.3, max_tokens=8192),
+            QualityGatePolicy(min_evidence_length=200, min_file_refs=1, min_tool_calls=1),
+            *kept,
+        ),
+    }
+
+
+def describe_presets(presets: Mapping[str, Preset] = PRESETS) -> dict[str, dict[str, Any]]:
+    """Each preset as it is assembled, in JSON. Needs no model, Redis or repository."""
     from agent_core.assembly import Catalogue  # which is built on this module
 
-    catalogue = Catalogue()
+    catalogue = Catalogue(presets=presets)
     return {name: catalogue.assemble(name, {}).describe() for name in catalogue.presets}

@@ -2,8 +2,12 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from agent_core.storage import Change
+
+if TYPE_CHECKING:
+    from agent_core.knowledge import Entry
 
 
 class Failure(StrEnum):
@@ -19,6 +23,10 @@ class Failure(StrEnum):
 class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.input_tokens + self.output_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens)
@@ -36,13 +44,27 @@ class Citation:
 
 
 @dataclass(frozen=True)
+class Learnt:
+    """What a run did with the team's knowledge."""
+
+    submitted: tuple["Entry", ...] = ()
+    collected: tuple["Entry", ...] = ()  # valid, and stored only if the caller submits them
+    proposed: tuple["Entry", ...] = ()  # each with its new proposal
+    used: tuple["Entry", ...] = ()  # named in the answer, or read whole
+
+
+@dataclass(frozen=True)
 class AgentResult:
     """An answer, or a `failure` whose `detail` is safe to show. A failure has no text and no change."""
 
     text: str = ""
-    change: Change = field(default_factory=Change)  # the history, for the caller to commit
+    change: Change = field(default_factory=Change)  # history and knowledge, for the caller to commit
     usage: Usage = Usage()
     rounds: int = 0  # calls to the model, the last one included and retries aside
     failure: Failure | None = None
     detail: str = ""
     citations: tuple[Citation, ...] = ()
+    tool_calls: int = 0  # that succeeded
+    shortfalls: tuple[str, ...] = ()  # if there are any, the answer is partial, and should be shown so
+    unfinished: bool = False  # a step failed: the same message and journal would try only what is left
+    learnt: Learnt = Learnt()

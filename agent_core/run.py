@@ -1,9 +1,10 @@
 """The runtime as a strategy sees it: bound to one message, its ceiling and its commits."""
 
+import asyncio
 import re
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import structlog
 
@@ -11,18 +12,32 @@ from agent_core.assembly import Agent, Catalogue
 from agent_core.citations.checking import Checker
 from agent_core.citations.review import Review
 from agent_core.code import Codebase, Snapshot
-from agent_core.events import Emit, Event, RoundStarted, TokensUsed
+from agent_core.events import (
+    Emit,
+    Event,
+    RoundStarted,
+    StepFinished,
+    StepStarted,
+    TextDelta,
+    TextDiscarded,
+    TokensUsed,
+)
+from agent_core.journal import Journal
+from agent_core.knowledge import Knowledge
+from agent_core.knowledge.desk import Desk
 from agent_core.loop.calls import Dispatcher
-from agent_core.loop.loop import Loop
+from agent_core.loop.loop import Loop, Spent
 from agent_core.loop.state import LoopState
 from agent_core.loop.window import Window
 from agent_core.memory import Memory, estimate_tokens
 from agent_core.message import AgentMessage
 from agent_core.model import ModelError, Models
 from agent_core.policies import BudgetPolicy
-from agent_core.prompts import paragraphs
-from agent_core.result import Usage
+from agent_core.prompts import paragraphs, quote
+from agent_core.result import Failure, Usage
 from agent_core.slots import Slot
+from agent_core.slots.collaboration import delegated_ceiling
+from agent_core.steps import PRODUCT, Product, Step, excerpts
 from agent_core.storage import Change
 from agent_core.tools import ToolContext
 from agent_core.transcript import Round, Turn, encodable, pack, unpack
@@ -37,10 +52,9 @@ class Services:
     models: Models | None
     codebase: Codebase
     memory: Memory | None
+    knowledge: Knowledge | None
     catalogue: Catalogue
-    context_slot: Slot
-    tool_slot: Slot
-    verifier_slot: Slot
+    slots: Mapping[str, Slot]
 
 
 @dataclass(frozen=True)
@@ -51,28 +65,36 @@ class LoopResult:
 
 class Run:
     code: Snapshot
-    checker: Checker
+    desk: Desk
 
-    def __init__(self, agent: Agent, services: Services, message: AgentMessage, listener: Emit) -> None:
+    def __init__(
+        self, agent: Agent, services: Services, message: AgentMessage, listener: Emit, journal: Journal
+    ) -> None:
         self.ceiling = message.authority.intersect(agent.preset.authority)
+        self.policies = agent.policies
+        self.seconds = agent.strategy.time_limit(agent.policies.config.timeout)
+        self.path: tuple[str, ...] = ()  # the names of the steps that lead here
         self.usage = Usage()
-        self.rounds = 0
-        self._agent = agent
-        self._services = services
-        self._message = message
-        self._listener = listener
+        self.rounds = self.tool_calls = 0
+        self.shortfalls: list[str] = []  # why its result is partial
+        self.unfinished = False  # a step failed, so running the work again may complete it
+        self._agent, self._services, self._message = agent, services, message
+        self._listener, self._journal = listener, journal
         self._started = time.monotonic()
         remembers = agent.toolkit.conversational and agent.preset.memory.enabled
         self._memory = services.memory if remembers else None
         self._history: list[Turn] = []
         self._memories: list[str] = []
+        self._instructions = ""
+        self._earlier: Sequence[Product] = ()
+        self._findings: list[str] = []
         self._latest: list[Round] = []
 
     async def open(self) -> None:
         """Pin the commits and recall, once for all of the run's loops."""
         message = self._message
         self.code = await self._services.codebase.snapshot(message.repos)
-        self.checker = Checker(self.code)
+        self.desk = Desk(self._services.knowledge, Checker(self.code), message.sender, message.entries)
         if self._memory is None or message.place is None:
             return
         tokens = self._agent.preset.memory.tokens
@@ -85,6 +107,18 @@ class Run:
                 log.warning("a stored turn cannot be read, and is left out")
         self.checker.witness(*self._history)
 
+    @property
+    def checker(self) -> Checker:
+        return self.desk.checker
+
+    @property
+    def tokens_left(self) -> int | None:
+        allowed = self._message.tokens
+        return None if allowed is None else max(0, allowed - self.usage.total)
+
+    def slot(self, id: str) -> Slot:
+        return self._services.slots[id]
+
     async def loop(
         self,
         task: str | LoopState,
@@ -95,19 +129,21 @@ class Run:
     ) -> LoopResult:
         """Run the loop on a prompt, or resume it from its state. Raises `ModelError`.
 
-        A stage may bring its own capabilities, instructions and budget. The ceiling and the other
+        It may bring its own capabilities, instructions and budget. The ceiling and the other
         policies hold for every loop.
         """
         agent, services = self._agent, self._services
         if services.models is None:
             raise ModelError("no model is configured")
-        policies = agent.policies.with_budget(budget) if budget else agent.policies
+        policies = self.policies.with_budget(budget) if budget else self.policies
         toolkit = (
             agent.toolkit if capabilities is None else services.catalogue.toolkit(capabilities, policies)
         )
         persona = agent.preset.persona
-        character = paragraphs(persona.soul, persona.instructions) if toolkit.conversational else ""
-        instructions = paragraphs(character, toolkit.prompt, instructions)
+        soul = persona.soul if toolkit.conversational else ""
+        instructions = paragraphs(
+            soul, persona.instructions, toolkit.prompt, self._instructions, instructions
+        )
         fixed = estimate_tokens(instructions) + sum(estimate_tokens(tool.text) for tool in toolkit.tools)
         room = policies.config.context_tokens - fixed
         state = LoopState(Turn(self._spoken(task))) if isinstance(task, str) else task
@@ -115,23 +151,53 @@ class Run:
             services.models,
             instructions,
             toolkit.capabilities,
-            Dispatcher(toolkit.tools, policies, services.tool_slot, self.ceiling, self.emit),
-            Window(services.context_slot, self.ceiling, room, self._history, self._memories),
-            ToolContext(self.code, state.findings),
-            Review(self.checker, services.verifier_slot, self.ceiling),
-            lambda: time.monotonic() - self._started,
+            Dispatcher(toolkit.tools, policies, self.slot("core/tool_policy"), self.ceiling, self.emit),
+            Window(
+                self.slot("core/context"), self.ceiling, room, self._history, self._memories, self._message
+            ),
+            ToolContext(self.desk, state.findings, self._earlier),
+            Review(self.checker, self.slot("core/verifier"), self.ceiling),
+            self._spent,
         )
         self.checker.witness(state.turn)
         answer = await loop.run(state)
         self._latest = state.turn.rounds
+        self._findings += state.findings
+        self.tool_calls += sum(call.ok for call in state.turn.calls)
         return LoopResult(answer, state)
+
+    async def step(self, step: Step, message: AgentMessage, earlier: Sequence[Product] = ()) -> Product:
+        """Run a stage or an item, unless the journal has its product. Raises `ModelError` and `CodeError`."""
+        path = (*self.path, step.name)
+        if noted := self._journal.read(name := "\n".join(path)):
+            product = PRODUCT.validate_json(noted)
+            self.emit(TokensUsed("", product.usage))
+        else:
+            self.emit(StepStarted(path))
+            child = self._child(step, replace(message, tokens=step.tokens), [*self._earlier, *earlier])
+            try:
+                product = await child._produce(step)
+            except Exception:
+                self.emit(StepFinished(path, ok=False))
+                raise
+            self.unfinished = self.unfinished or child.unfinished
+            if not child.unfinished:
+                await self._journal.write(name, PRODUCT.dump_json(product).decode())
+        self.checker.witness(product.as_turn())
+        self.desk.harvest.add(product.harvest)
+        self._findings += product.findings
+        self.tool_calls += product.tool_calls
+        self.emit(StepFinished(path, ok=not product.shortfalls))
+        return product
 
     def emit(self, event: Event) -> None:
         if isinstance(event, TokensUsed):
             self.usage += event.usage
         elif isinstance(event, RoundStarted):
             self.rounds += 1
-        self._listener(event)
+        # A step's text is not yet the answer.
+        if not (self.path and isinstance(event, TextDelta | TextDiscarded)):
+            self._listener(event)
 
     def record(self, answer: str) -> Change:
         """The turn as history: the question, the latest loop's calls, and the answer."""
@@ -141,13 +207,65 @@ class Run:
         last = self._latest[-1] if self._latest else Round()
         rounds = [*self._latest[:-1], Round(answer, model=last.model, reasoning=last.reasoning)]
         # Reasoning goes over what was recalled, and a memory that is erased must not live on in it.
-        payload = pack(Turn(self._spoken(message.text), rounds), with_reasoning=not self._memories)
+        private = self._memories or message.overheard
+        payload = pack(Turn(self._spoken(message.text), rounds), with_reasoning=not private)
         return self._memory.record(
             message.place, question=encodable(message.text), answer=answer, payload=payload
         )
+
+    def _child(self, step: Step, message: AgentMessage, earlier: Sequence[Product]) -> "Run":
+        budget = replace(self.policies.find(BudgetPolicy) or BudgetPolicy(), **step.budget)
+        policies, toolkit = self.policies.with_budget(budget), self._agent.toolkit
+        if step.capabilities is not None:
+            toolkit = self._services.catalogue.toolkit(step.capabilities, policies)
+        needs, slot = [tool.authority for tool in toolkit.tools], self.slot("core/collaboration")
+        handed = delegated_ceiling(slot, self.ceiling, step.kind, step.name, step.siblings, needs)
+        agent = replace(self._agent, toolkit=toolkit, strategy=step.strategy, policies=policies)
+        message = replace(message, authority=self.ceiling if handed is None else handed)
+        child = Run(agent, self._services, message, self.emit, self._journal)
+        child.code, child.path, child._earlier = self.code, (*self.path, step.name), earlier
+        child._instructions = paragraphs(self._instructions, step.instructions)
+        if self.seconds is not None:  # Time counts for the outermost part that has a limit.
+            child._started = self._started
+        if handed is None:
+            checker, child._history, child._memories = self.checker, self._history, self._memories
+        else:
+            (checker := Checker(self.code)).witness(*(product.as_turn() for product in earlier))
+        accepted = [*self.desk.earlier, *self.desk.harvest.accepted]
+        child.desk = Desk(self.desk.library, checker, message.sender, message.entries, accepted)
+        return child
+
+    async def _produce(self, step: Step) -> Product:
+        left = None if self.seconds is None else self.seconds - self._spent().seconds
+        try:
+            async with asyncio.timeout(left) as clock:
+                text = await step.strategy.execute(self, self._message)
+        except TimeoutError:
+            if not clock.expired():
+                raise
+            raise ModelError(f"no answer within {self.seconds:g} s", Failure.TIMEOUT) from None
+        checked = await self.checker.check(text)
+        pinned = await self.checker.check("\n\n".join(self._findings))
+        citations, evidence = [each.citation for each in checked], excerpts(self.code, checked + pinned)
+        return Product(
+            step.name,
+            text,
+            self._findings,
+            citations,
+            evidence,
+            self.desk.harvest,
+            self.shortfalls,
+            self.usage,
+            self.tool_calls,
+        )
+
+    def _spent(self) -> Spent:
+        allowed = self._message.tokens
+        share = 0 if allowed is None else self.usage.total / max(allowed, 1)
+        return Spent(time.monotonic() - self._started, share)
 
     def _spoken(self, text: str) -> str:
         if self._message.speaker is not None:
             name = re.sub(r"[\s\[\]<>]+", " ", self._message.speaker).strip()[:80]
             text = f"[{name}] {text}"
-        return encodable(text)
+        return encodable(paragraphs(quote("attached_files", self._message.files), text))

@@ -8,6 +8,7 @@ from agent_core.assembly import Agent
 from agent_core.citations.marking import marked
 from agent_core.code import CodeError
 from agent_core.events import Emit, Event, Finished, ignore
+from agent_core.journal import Journal
 from agent_core.message import AgentMessage
 from agent_core.model import ModelError
 from agent_core.result import AgentResult, Failure
@@ -24,14 +25,19 @@ class AgentRuntime:
         self._agent = agent
         self._services = services
 
-    async def execute(self, message: AgentMessage) -> AgentResult:
-        return await self._execute(message, ignore)
+    async def execute(
+        self, message: AgentMessage, *, journal: Journal | None = None, listener: Emit = ignore
+    ) -> AgentResult:
+        """With the `journal` of an earlier run of this message, the steps that it finished are skipped."""
+        return await self._execute(message, listener, journal or Journal())
 
-    async def run(self, message: AgentMessage) -> AsyncGenerator[Event, None]:
+    async def run(
+        self, message: AgentMessage, *, journal: Journal | None = None
+    ) -> AsyncGenerator[Event, None]:
         """The turn's events, ending in `Finished`. Closing the iterator cancels the work in flight."""
         # The budget bounds this queue. A slow reader must not hold up the model's stream, or use up its time.
         events: asyncio.Queue[Event | None] = asyncio.Queue()
-        work = asyncio.create_task(self._execute(message, events.put_nowait))
+        work = asyncio.create_task(self.execute(message, journal=journal, listener=events.put_nowait))
         work.add_done_callback(lambda _: events.put_nowait(None))
         try:
             while event := await events.get():
@@ -41,9 +47,9 @@ class AgentRuntime:
             if work.cancel():
                 await asyncio.wait([work])
 
-    async def _execute(self, message: AgentMessage, listener: Emit) -> AgentResult:
+    async def _execute(self, message: AgentMessage, listener: Emit, journal: Journal) -> AgentResult:
         agent = self._agent
-        run = Run(agent, self._services, message, listener)
+        run = Run(agent, self._services, message, listener, journal)
 
         def failed(failure: Failure, detail: str) -> AgentResult:
             return AgentResult(usage=run.usage, rounds=run.rounds, failure=failure, detail=detail)
@@ -54,9 +60,8 @@ class AgentRuntime:
             return failed(Failure.REFUSED, "the sender's role does not allow this")
         if not message.text.strip():
             return failed(Failure.REFUSED, "the message is empty")
-        seconds = agent.strategy.time_limit(agent.policies.config.timeout)
         try:
-            async with asyncio.timeout(seconds) as clock:
+            async with asyncio.timeout(run.seconds) as clock:
                 await run.open()
                 answer = await agent.strategy.execute(run, message)
             # Here, so that no strategy, capability or slot can leave it out.
@@ -64,7 +69,7 @@ class AgentRuntime:
         except TimeoutError:
             if not clock.expired():
                 raise
-            return failed(Failure.TIMEOUT, f"no answer within {seconds:g} s")
+            return failed(Failure.TIMEOUT, f"no answer within {run.seconds:g} s")
         except ModelError as error:
             return failed(error.failure, str(error))
         except CodeError as error:
@@ -76,8 +81,13 @@ class AgentRuntime:
             usage=run.usage,
             rounds=run.rounds,
             citations=tuple(each.citation for each in checked),
+            tool_calls=run.tool_calls,
+            unfinished=run.unfinished,
         )
         if not (verdict := agent.policies.validate_after(result)):
             return failed(Failure.REFUSED, verdict.reason)
+        learnt, change = await run.desk.conclude(answer)
         # History has no links: they would cost tokens, and teach the model to make up its own.
-        return replace(result, change=run.record(marked(answer, checked, linked=False)))
+        change += run.record(marked(answer, checked, linked=False))
+        shortfalls = tuple(run.shortfalls or agent.policies.shortfalls(result))
+        return replace(result, change=change, learnt=learnt, shortfalls=shortfalls)

@@ -1,7 +1,7 @@
 """A conversation as plain data. A call holds its own result, so no trimming can part the two."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 from pydantic_core import to_json
@@ -14,6 +14,11 @@ REMOVED = "[Removed to save room. Call the tool again if you need this.]"
 def encodable(text: str) -> str:
     """JSON and file names can carry lone surrogates, which no request and no store accepts."""
     return text.encode(errors="replace").decode()
+
+
+class Image(NamedTuple):
+    media_type: str
+    content: bytes
 
 
 @dataclass

@@ -3,5 +3,14 @@
 from agent_core.capabilities.base import Capability, Toolkit
 from agent_core.capabilities.code_analysis import CodeAnalysis
 from agent_core.capabilities.conversation import Conversation
+from agent_core.capabilities.knowledge import EvolutionAnalysis, KnowledgeProduction, ScanProduction
 
-__all__ = ["Capability", "CodeAnalysis", "Conversation", "Toolkit"]
+__all__ = [
+    "Capability",
+    "CodeAnalysis",
+    "Conversation",
+    "EvolutionAnalysis",
+    "KnowledgeProduction",
+    "ScanProduction",
+    "Toolkit",
+]

@@ -41,5 +41,5 @@ class Toolkit:
         self.capabilities = tuple(capabilities)
         names = dict.fromkeys(name for capability in capabilities for name in capability.tools)
         self.tools = tuple(tools[name] for name in names)
-        self.prompt = paragraphs(*(capability.prompt for capability in capabilities))
+        self.prompt = paragraphs(*dict.fromkeys(capability.prompt for capability in capabilities))
         self.conversational = any(capability.conversational for capability in capabilities)

@@ -22,6 +22,8 @@ class CodeAnalysis(Capability):
         "get_method_overrides",
         "get_category_map",
         "query_code_graph",
+        "get_previous_analysis",
+        "get_previous_evidence",
         "note_finding",
     )
 

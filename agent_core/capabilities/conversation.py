@@ -1,11 +1,33 @@
-"""Talking with people, in character and with a memory."""
+"""Talking with people, in character, with a memory and with the team's knowledge."""
 
 from agent_core.capabilities.base import Capability
-from agent_core.prompts import read_prompt
+from agent_core.loop.state import LoopState
+from agent_core.prompts import quote, read_prompt
+from agent_core.tools import ToolContext
+from agent_core.tools.knowledge import headline
+
+OFFERED_ENTRIES = 3
 
 
 class Conversation(Capability):
     name = "conversation"
     prompt = read_prompt("conversation")
-    tools = ("semantic_search_code", "get_project_stats")
+    tools = (
+        "search_knowledge",
+        "search_recipes",
+        "get_recipe_detail",
+        "get_related_recipes",
+        "semantic_search_code",
+        "submit_knowledge",
+        "knowledge_overview",
+        "get_project_stats",
+    )
     conversational = True
+
+    async def build_context(self, context: ToolContext, state: LoopState) -> str:
+        """The likeliest entries come with the question, which saves the model a round."""
+        desk = context.desk
+        if state.turn.rounds or not desk.library:
+            return ""
+        found = await desk.library.search(state.turn.question, desk.repos, OFFERED_ENTRIES)
+        return quote("team_knowledge", [headline(desk, entry) for entry in found])

@@ -16,7 +16,7 @@ def marked(answer: str, checked: Sequence[Checked], *, linked: bool) -> str:
     pieces, done = [], 0
     # A list with a code block in it ends after the citations in its prose, so spans are taken by their ends.
     for (start, end), within in sorted(spans.items(), key=lambda item: item[0][::-1]):
-        (written, citation), false = within[0], [each for each in within if each.citation.fault]
+        (written, citation, _), false = within[0], [each for each in within if each.citation.fault]
         rewritable = written.setting is Setting.ALONE and start >= done
         if rewritable and linked and citation.url:
             pieces += [answer[done:start], f"[{_code(written.text)}]({citation.url})"]

@@ -29,7 +29,7 @@ class Review:
     async def objection(self, turn: Turn, seconds_left: float) -> str:
         """Empty if the turn's last round may stand."""
         checked = await self.checker.check(turn.rounds[-1].text)
-        faults = [f"{written.text}: {citation.fault}" for written, citation in checked if citation.fault]
+        faults = [f"{written.text}: {citation.fault}" for written, citation, _ in checked if citation.fault]
         facts = {
             "citations": len(checked),
             "false_citations": len(faults),
@@ -40,18 +40,18 @@ class Review:
         if not scrutiny.repair:
             return ""
         for name in scrutiny.checks:
-            faults += await asyncio.to_thread(list, CHECKS[name](turn, checked, self.checker))
+            faults += await asyncio.to_thread(list, CHECKS[name](turn, checked))
         return paragraphs(REPAIR, quote("faults", [*dict.fromkeys(faults)][:MAX_FAULTS])) if faults else ""
 
 
-def _quotations(turn: Turn, checked: Sequence[Checked], checker: Checker) -> Iterator[str]:
+def _quotations(turn: Turn, checked: Sequence[Checked]) -> Iterator[str]:
     """A code block right after a true citation should come from that file."""
     answer = turn.rounds[-1].text
     lines = answer.split("\n")
     true = {answer.count("\n", 0, each.written.span[0]): each for each in checked if not each.citation.fault}
     for _, block in code_blocks(answer):
         if cited := true.get(block.start - 1) or true.get(block.start - 2):
-            source = "\n".join(checker.lines_of(cited.citation))
+            source = "\n".join(cited.lines)
             quoted = [lines[n].strip() for n in block[1:-1]]
             if foreign := [line for line in quoted if line not in source and "..." not in line]:
                 yield (
@@ -60,12 +60,12 @@ def _quotations(turn: Turn, checked: Sequence[Checked], checker: Checker) -> Ite
                 )
 
 
-def _coverage(turn: Turn, checked: Sequence[Checked], checker: Checker) -> Iterator[str]:
+def _coverage(turn: Turn, checked: Sequence[Checked]) -> Iterator[str]:
     if not checked and any(shown_lines([turn]).values()):
         yield "You read code, and the answer cites none of it"
 
 
-CHECKS: dict[str, Callable[[Turn, Sequence[Checked], Checker], Iterator[str]]] = {
+CHECKS: dict[str, Callable[[Turn, Sequence[Checked]], Iterator[str]]] = {
     "quotations": _quotations,
     "coverage": _coverage,
 }

@@ -1,6 +1,7 @@
 """Keeps one repository's pin at its newest commit, and its index and vectors up with it."""
 
 import asyncio
+import time
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -74,8 +75,10 @@ class Follower:
             await asyncio.sleep(self._sync_seconds)
 
     async def _sync(self) -> None:
+        began = time.time()
         commit = await self.source.latest()
         pin = self.pin if self.pin and self.pin.tree.commit == commit else await self._pin(commit)
+        pin = replace(pin, as_of=began)
         # Files can be read while the first index is built. Later commits are served once they are
         # indexed, so that no search waits again.
         if not self._searchable:

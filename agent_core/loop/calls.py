@@ -10,6 +10,7 @@ import structlog
 
 from agent_core.code import CodeError
 from agent_core.events import Emit, ToolFinished, ToolStarted
+from agent_core.knowledge import KnowledgeError
 from agent_core.loop.state import LoopState
 from agent_core.policies import PolicyEngine, ToolUse
 from agent_core.slots import Authority, AuthoritySet, Slot
@@ -66,7 +67,7 @@ class Dispatcher:
             with span("tool", {"gen_ai.tool.name": tool.name}):
                 call.result = _fitted(await tool.function(context, **arguments))
             call.ok = True
-        except (ToolError, CodeError) as error:
+        except (ToolError, CodeError, KnowledgeError) as error:
             call.result = _fitted(f"Error: {error}")
         except Exception:
             log.exception("a tool call crashed", tool=call.name)

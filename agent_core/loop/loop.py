@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from pydantic_core import to_json
 
@@ -31,6 +32,11 @@ WRAP_UP = (
 )
 
 
+class Spent(NamedTuple):
+    seconds: float
+    share: float  # of the tokens that the run, or its step, was allowed
+
+
 @dataclass(frozen=True)
 class Loop:
     models: Models
@@ -40,7 +46,7 @@ class Loop:
     window: Window
     context: ToolContext
     review: Review
-    elapsed: Callable[[], float]
+    spent: Callable[[], Spent]
 
     async def run(self, state: LoopState) -> str:
         """The answer. Raises `ModelError`."""
@@ -67,7 +73,7 @@ class Loop:
         """Run rounds until the latest is an answer. False if the budget's end forced that answer."""
         rounds, emit = state.turn.rounds, self.dispatcher.emit
         while True:
-            progress = Progress(len(rounds), sum(map(_tokens, rounds)), self.elapsed())
+            progress = Progress(len(rounds), sum(map(_tokens, rounds)), *self.spent())
             verdict = self.dispatcher.policies.validate_during(progress)
             emit(RoundStarted(len(rounds) + 1))
             await self._gather_context(state, verdict)
@@ -82,7 +88,7 @@ class Loop:
 
     @property
     def _time_left(self) -> float:
-        return self.dispatcher.policies.config.timeout - self.elapsed()
+        return self.dispatcher.policies.config.timeout - self.spent().seconds
 
     async def _gather_context(self, state: LoopState, verdict: Verdict) -> None:
         notes = []
@@ -98,7 +104,9 @@ class Loop:
         max_tokens = max(config.max_tokens - progress.tokens, min(config.max_tokens, LEAST_REPLY_TOKENS))
         turns, shrinks = self.window.fit(state), 0
         while True:
-            request = Request(self.instructions, turns, max_tokens, tools, config.temperature)
+            request = Request(
+                self.instructions, turns, max_tokens, tools, config.temperature, images=self.window.images
+            )
             try:
                 return await self.models.respond(request, self.dispatcher.ceiling, self.dispatcher.emit)
             except PromptTooLongError:

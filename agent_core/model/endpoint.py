@@ -108,7 +108,8 @@ class Endpoint:
 
     async def _stream(self, request: Request, visible: VisibleText) -> ModelResponse:
         slice_ends = await self._turnstile.pass_through()
-        messages = to_messages(request.turns, Reader(self.name, self._model.system, self._required_field))
+        reader = Reader(self.name, self._model.system, self._required_field)
+        messages = to_messages(request.turns, reader, request.images)
         parameters = ModelRequestParameters(
             instruction_parts=[InstructionPart(request.instructions)] if request.instructions else [],
             function_tools=[

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from pydantic_ai.messages import (
+    BinaryContent,
     ModelMessage,
     ModelMessagesTypeAdapter,
     ModelRequest,
@@ -17,7 +18,7 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
-from agent_core.transcript import INTERRUPTED, Round, ToolCall, Turn
+from agent_core.transcript import INTERRUPTED, Image, Round, ToolCall, Turn
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,14 @@ class Reader:
     required_field: str | None  # of reasoning: it must come with every call, even if empty
 
 
-def to_messages(turns: Sequence[Turn], reader: Reader) -> list[ModelMessage]:
+def to_messages(turns: Sequence[Turn], reader: Reader, images: Sequence[Image] = ()) -> list[ModelMessage]:
     messages: list[ModelMessage] = []
     ids: set[str] = set()
     for turn in turns:
-        messages.append(ModelRequest([UserPromptPart(turn.question)]))
+        shown = [
+            BinaryContent(each.content, media_type=each.media_type) for each in images if turn is turns[-1]
+        ]
+        messages.append(ModelRequest([UserPromptPart([turn.question, *shown] if shown else turn.question)]))
         for each in turn.rounds:
             calls = [replace(call, id=_unused(call.id, ids)) for call in each.calls]
             messages.append(_response(each, calls, reader))

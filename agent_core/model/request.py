@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from pydantic_core import to_json
 
 from agent_core.tools import Tool
-from agent_core.transcript import Turn
+from agent_core.transcript import Image, Turn
+
+_IMAGE_AS_BYTES = 6000  # Text of this size costs about as many tokens.
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,10 @@ class Request:
     tools: Sequence[Tool] = ()
     temperature: float | None = None
     purpose: str = "answer"
+    images: Sequence[Image] = ()  # with the running turn's question
 
     @property
     def prompt_bytes(self) -> int:
         """About the prompt's size in UTF-8."""
-        return len(to_json([self.instructions, self.turns, [tool.text for tool in self.tools]]))
+        text = to_json([self.instructions, self.turns, [tool.text for tool in self.tools]])
+        return len(text) + _IMAGE_AS_BYTES * len(self.images)

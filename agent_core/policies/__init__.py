@@ -3,6 +3,7 @@
 from agent_core.policies.base import LoopConfig, Policy, Progress, ToolUse, Verdict
 from agent_core.policies.budget import BudgetPolicy
 from agent_core.policies.engine import PolicyEngine
+from agent_core.policies.quality import QualityGatePolicy
 from agent_core.policies.safety import SafetyPolicy
 
 __all__ = [
@@ -11,6 +12,7 @@ __all__ = [
     "Policy",
     "PolicyEngine",
     "Progress",
+    "QualityGatePolicy",
     "SafetyPolicy",
     "ToolUse",
     "Verdict",

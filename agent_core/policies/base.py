@@ -30,6 +30,7 @@ class Progress:
     rounds: int
     tokens: int  # output, reasoning aside
     seconds: float
+    share: float = 0  # of the tokens that a job allows this part of it, input included
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Policy:
 
     name: ClassVar[str]
     suits_conversation: ClassVar[bool] = True
+    withholds: ClassVar[bool] = True
 
     def validate_before(self, message: "AgentMessage") -> Verdict:
         """A refusal ends the turn before anything is read or spent."""
@@ -70,7 +72,10 @@ class Policy:
         return ALLOW
 
     def validate_after(self, result: "AgentResult") -> Verdict:
-        """A refusal withholds the answer, and keeps it out of the history."""
+        """A refusal withholds the answer, and keeps it out of the history.
+
+        Where `withholds` is false, the answer is labelled as partial instead.
+        """
         return ALLOW
 
     def apply_to_config(self, config: LoopConfig) -> LoopConfig:

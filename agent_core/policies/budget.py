@@ -5,7 +5,7 @@ from typing import Any
 
 from agent_core.policies.base import ALLOW, LoopConfig, Policy, Progress, Verdict
 
-# The rest of the time is kept for the last call, so that slow research still ends in an answer.
+# The rest of the time and tokens is kept for the last call, so that slow research still ends in an answer.
 RESEARCH_SHARE = 0.75
 
 
@@ -33,6 +33,8 @@ class BudgetPolicy(Policy):
             return Verdict(False, f"all {self.max_tokens} output tokens are used")
         if progress.seconds >= self.timeout * RESEARCH_SHARE:
             return Verdict(False, "time is nearly up")
+        if progress.rounds and progress.share >= RESEARCH_SHARE:
+            return Verdict(False, "this part's share of the tokens is nearly used")
         return ALLOW
 
     def apply_to_config(self, config: LoopConfig) -> LoopConfig:

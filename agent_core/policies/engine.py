@@ -1,7 +1,7 @@
 """Several policies as one."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from agent_core.policies.base import ALLOW, LoopConfig, Policy, Progress, ToolUse, Verdict
 from agent_core.policies.budget import BudgetPolicy
@@ -9,6 +9,8 @@ from agent_core.policies.budget import BudgetPolicy
 if TYPE_CHECKING:
     from agent_core.message import AgentMessage
     from agent_core.result import AgentResult
+
+P = TypeVar("P", bound=Policy)
 
 
 class PolicyEngine:
@@ -23,7 +25,10 @@ class PolicyEngine:
             self.config = policy.apply_to_config(self.config)
 
     def has(self, kind: type[Policy]) -> bool:
-        return any(isinstance(policy, kind) for policy in self.policies)
+        return self.find(kind) is not None
+
+    def find(self, kind: type[P]) -> P | None:
+        return next((policy for policy in self.policies if isinstance(policy, kind)), None)
 
     def with_budget(self, budget: BudgetPolicy) -> "PolicyEngine":
         return PolicyEngine([budget, *(each for each in self.policies if not isinstance(each, BudgetPolicy))])
@@ -38,7 +43,12 @@ class PolicyEngine:
         return _first_refusal(policy.validate_tool_call(use) for policy in self.policies)
 
     def validate_after(self, result: "AgentResult") -> Verdict:
-        return _first_refusal(policy.validate_after(result) for policy in self.policies)
+        return _first_refusal(each.validate_after(result) for each in self.policies if each.withholds)
+
+    def shortfalls(self, result: "AgentResult") -> list[str]:
+        """The objections of the policies that label an answer, and do not withhold it."""
+        verdicts = (each.validate_after(result) for each in self.policies if not each.withholds)
+        return [verdict.reason for verdict in verdicts if not verdict.allowed]
 
 
 def _first_refusal(verdicts: Iterable[Verdict]) -> Verdict:

@@ -1,14 +1,25 @@
 """What a strategy is, and how one is built from plain data."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from agent_core.message import AgentMessage
 from agent_core.registry import AssemblyError, Registry
 
 if TYPE_CHECKING:
     from agent_core.run import Run
+
+
+Resolve = Callable[["StrategySpec"], "Strategy"]
+
+
+class Part(NamedTuple):
+    """Something within a strategy, as assembly sees it."""
+
+    name: str
+    suits_conversation: bool = True
+    capabilities: Sequence[str] = ()
 
 
 class Strategy(ABC):
@@ -18,9 +29,13 @@ class Strategy(ABC):
     suits_conversation: ClassVar[bool] = True
 
     @classmethod
-    def build(cls, options: Mapping[str, Any], resolve: Callable[["StrategySpec"], "Strategy"]) -> Self:
+    def build(cls, options: Mapping[str, Any], resolve: Resolve) -> Self:
         """From plain data. One that holds other strategies overrides this, and builds them with `resolve`."""
         return cls(**options)
+
+    def parts(self) -> Iterator[Part]:
+        """Itself, and all that it holds."""
+        yield Part(self.name, self.suits_conversation)
 
     def time_limit(self, timeout: float) -> float | None:
         """For the whole run. None only where the strategy times each of its parts."""
@@ -38,11 +53,15 @@ def resolve_strategy(spec: StrategySpec, kinds: Registry[type[Strategy]]) -> Str
     """A strategy from its name, or from `{"name": ..., **options}`."""
     if isinstance(spec, Strategy):
         return spec
+    if not isinstance(spec, str | Mapping):
+        raise AssemblyError(f"a strategy is a name or a table, and not {spec!r}")
     options = {"name": spec} if isinstance(spec, str) else dict(spec)
     kind = kinds[options.pop("name", "")]
     try:
         return kind.build(options, lambda inner: resolve_strategy(inner, kinds))
-    except TypeError as error:
+    except AssemblyError:
+        raise
+    except (TypeError, ValueError) as error:
         raise AssemblyError(
             f"the options {sorted(options)} do not suit the strategy {kind.name}: {error}"
         ) from error

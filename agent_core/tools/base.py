@@ -1,17 +1,21 @@
 """What a tool is, and the decorator that makes one of a function."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Concatenate, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
+from agent_core.citations.checking import Checker
+from agent_core.knowledge import Knowledge
+from agent_core.knowledge.desk import Desk
 from agent_core.slots import Authority
 
 if TYPE_CHECKING:
     from agent_core.code import Snapshot
+    from agent_core.steps import Product
 
 
 class ToolError(Exception):
@@ -22,8 +26,18 @@ class ToolError(Exception):
 class ToolContext:
     """What a tool may reach during one turn."""
 
-    code: "Snapshot"
+    desk: Desk
     findings: list[str] = field(default_factory=list)
+    earlier: Sequence["Product"] = ()
+
+    @property
+    def code(self) -> "Snapshot":
+        return self.desk.checker.code
+
+    @classmethod
+    def of(cls, code: "Snapshot", knowledge: Knowledge | None = None) -> "ToolContext":
+        """For calling a tool outside a run."""
+        return cls(Desk(knowledge, Checker(code), author=""))
 
 
 ToolFunction = Callable[Concatenate[ToolContext, ...], Awaitable[str]]

@@ -9,7 +9,7 @@ from agent_core.code.patterns import Glob, Pattern
 from agent_core.code.views.files import numbered_files, structure
 from agent_core.code.views.matches import best_chunks, matching_lines
 from agent_core.code.views.page import several
-from agent_core.code.views.summary import overview, statistics
+from agent_core.code.views.summary import overview
 from agent_core.slots import Authority
 from agent_core.tools.base import ToolContext, tool
 
@@ -80,17 +80,10 @@ async def get_project_overview(context: ToolContext, repo: str | None = None) ->
     return await overview(context.code, repo)
 
 
-@tool(Authority.READ_ONLY)
-async def get_project_stats(context: ToolContext, repo: str | None = None) -> str:
-    """How many files and lines are indexed, and which files are skipped and why."""
-    return await statistics(context.code, repo)
-
-
 CODE_TOOLS = (
     search_project_code,
     semantic_search_code,
     read_project_file,
     list_project_structure,
     get_project_overview,
-    get_project_stats,
 )

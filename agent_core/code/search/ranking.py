@@ -29,9 +29,10 @@ _LEADERS = 10
 _REPEAT_WEIGHT = 0.85  # for each better chunk of the same file, so that one file cannot fill the list
 _FIELDS = ("text", "symbol", "path")
 # What a chunk calls that at most five files do. A helper that all call says nothing of this question.
+# The + keeps SQLite off the index by name, through which it would read every call in the repository.
 _RARELY_CALLED = """
     WITH called AS MATERIALIZED (
-        SELECT DISTINCT name FROM uses WHERE blob_id = ? AND use = 'call' AND line BETWEEN ? AND ?)
+        SELECT DISTINCT name FROM uses WHERE blob_id = ? AND +use = 'call' AND line BETWEEN ? AND ?)
     SELECT name FROM called WHERE 5 >= (SELECT count(*) FROM (
         SELECT DISTINCT blob_id FROM uses CROSS JOIN files USING (blob_id)
         WHERE use = 'call' AND name = called.name AND commit_id = ? LIMIT 6))

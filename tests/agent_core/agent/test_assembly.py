@@ -41,14 +41,14 @@ class InTurn(Strategy):
     suits_conversation = False
 
     def __init__(self, parts):
-        self.parts = parts
+        self.inner = parts
 
     @classmethod
     def build(cls, options, resolve):
         return cls([resolve(part) for part in options["parts"]])
 
     async def execute(self, runtime, message):
-        return " ".join([await part.execute(runtime, message) for part in self.parts])
+        return " ".join([await part.execute(runtime, message) for part in self.inner])
 
 
 PARTS = {"capabilities": [Guarded(), Boastful()], "strategies": [InTurn]}
@@ -58,7 +58,7 @@ def test_the_presets_are_described_in_json():
     described = json.loads(json.dumps(describe_presets()))
     chat, lark = described["chat"], described["lark"]
     assert chat["capabilities"] == lark["capabilities"] == ["conversation", "code_analysis"]
-    assert len(chat["tools"]) == len(set(chat["tools"])) == 14
+    assert len(chat["tools"]) == len(set(chat["tools"])) == 22
     assert chat["strategy"] == "single"
     assert [policy["name"] for policy in lark["policies"]] == ["budget", "safety"]
     budgets = [preset["policies"][0] for preset in (chat, lark)]
@@ -90,7 +90,11 @@ assert "anthropic" not in sys.modules
         ),
         ("chat", {"capabilities": ["boastful"]}, "no tool 'fly'. Choose from: search_project_code"),
         ("chat", {"capabilities": ["guarded"]}, "guarded needs a SafetyPolicy"),
-        ("chat", {"strategy": "guess"}, "no strategy 'guess'. Choose from: single, in_turn"),
+        (
+            "chat",
+            {"strategy": "guess"},
+            "no strategy 'guess'. Choose from: single, pipeline, fan_out, adaptive, in_turn",
+        ),
         ("chat", {"strategy": {"name": "single", "speed": 2}}, "do not suit the strategy single"),
         ("chat", {"strategy": {"name": "in_turn", "parts": []}}, "cannot use in_turn"),
         ("chat", {"policies": [Gate()]}, "cannot use gate"),

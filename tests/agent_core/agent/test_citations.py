@@ -33,7 +33,7 @@ MARKED = "See `billing/invoice.py:90-95` (unverified)."
 
 
 async def having_read(snapshot, *paths):
-    result = await read_project_file(ToolContext(snapshot), path=list(paths))
+    result = await read_project_file(ToolContext.of(snapshot), path=list(paths))
     return Turn("", [Round(calls=[ToolCall("1", "read_project_file", {}, result=result, ok=True)])])
 
 

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from agent_core.code import Codebase, CodeError, Hit
 from agent_core.code.chunks import cut, defined_name
+from agent_core.code.search.ranking import _RARELY_CALLED
 from tests.agent_core.code.repos import INVOICE, Repo
 
 SHOP = {
@@ -120,3 +121,11 @@ def test_an_excerpt_is_a_true_part_of_its_hit(lines, query, size):
 )
 def test_a_definition_is_told_from_a_use(line, name):
     assert defined_name(line) == name
+
+
+async def test_what_a_chunk_calls_is_found_without_reading_every_call(snapshots):
+    def plan(db, commit_id):
+        return [row[-1] for row in db.execute(f"EXPLAIN QUERY PLAN {_RARELY_CALLED}", [1, 1, 1, commit_id])]
+
+    steps = await snapshots[0].select()[0].read_index(plan)
+    assert not [step for step in steps if step.endswith("(use=?)") or step.startswith("SCAN uses")]

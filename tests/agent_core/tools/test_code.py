@@ -13,10 +13,11 @@ from agent_core.code.views.page import PAGE_CHARACTERS
 from agent_core.slots import Authority
 from agent_core.tools import ToolContext, ToolError
 from agent_core.tools.code import CODE_TOOLS
+from agent_core.tools.knowledge import get_project_stats
 from tests.agent_core.code.repos import INVOICE, Repo, children, private_key
 from tests.fakes.server import until
 
-TOOLS = {tool.name: tool for tool in CODE_TOOLS}
+TOOLS = {tool.name: tool for tool in (*CODE_TOOLS, get_project_stats)}
 SHOP = {
     "README.md": "# Shop\nInvoices are rounded half to even.\n",
     "pyproject.toml": "[project]\n",
@@ -67,7 +68,7 @@ def call(snapshots):
 
     async def call(name, within="shop", **arguments):
         try:
-            return await TOOLS[name](ToolContext(snapshots[within]), **arguments)
+            return await TOOLS[name](ToolContext.of(snapshots[within]), **arguments)
         except (CodeError, ToolError) as error:
             return str(error)
 

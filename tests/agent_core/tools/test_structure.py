@@ -8,11 +8,12 @@ from agent_core.citations.evidence import shown_lines, unseen
 from agent_core.code import Codebase, CodeError
 from agent_core.tools import ToolContext, ToolError
 from agent_core.tools.code import CODE_TOOLS
+from agent_core.tools.knowledge import get_project_stats
 from agent_core.tools.structure import STRUCTURE_TOOLS
 from agent_core.transcript import Round, ToolCall, Turn
 from tests.agent_core.code.repos import Repo, private_key
 
-TOOLS = {tool.name: tool for tool in (*CODE_TOOLS, *STRUCTURE_TOOLS)}
+TOOLS = {tool.name: tool for tool in (*CODE_TOOLS, *STRUCTURE_TOOLS, get_project_stats)}
 SAMPLES = {
     f"samples/{p.name}": p.read_text() for p in (Path(__file__).parents[1] / "code/samples").glob("*.*")
 }
@@ -64,7 +65,7 @@ def snapshots(tmp_path_factory):
 
 @pytest.fixture
 def call(snapshots):
-    return lambda tool, /, **arguments: TOOLS[tool](ToolContext(snapshots[0]), **arguments)
+    return lambda tool, /, **arguments: TOOLS[tool](ToolContext.of(snapshots[0]), **arguments)
 
 
 @pytest.fixture
@@ -202,12 +203,12 @@ EVERY_TOOL = [
 
 @pytest.mark.parametrize(("name", "arguments"), EVERY_TOOL)
 async def test_no_tool_sees_past_its_binding_and_each_shows_true_lines(name, arguments, snapshots):
-    bound, everything = [await TOOLS[name](ToolContext(each), **arguments) for each in snapshots]
+    bound, everything = [await TOOLS[name](ToolContext.of(each), **arguments) for each in snapshots]
     assert not re.search("vault|bullion", bound, re.IGNORECASE)
     if "path" not in arguments and arguments != {"class_name": "Invoice"}:
         assert re.search("vault|bullion", everything, re.IGNORECASE), "the check above could not fail"
     try:
-        refusal = await TOOLS[name](ToolContext(snapshots[0]), **arguments, repo="vault")
+        refusal = await TOOLS[name](ToolContext.of(snapshots[0]), **arguments, repo="vault")
     except CodeError as error:
         refusal = str(error)
     assert set(refusal.split("\n")) == {"There is no such repository. Choose from: shop."}

@@ -36,7 +36,7 @@ def test_a_tool_needs_a_docstring():
 
 
 async def test_findings_are_pinned_once_each_up_to_a_limit():
-    context = ToolContext(code=None)
+    context = ToolContext.of(code=None)
     for number in [0, *range(MAX_FINDINGS)]:
         await note_finding(context, finding=f"finding {number}")
     with pytest.raises(ToolError, match="limit"):

@@ -1,0 +1,65 @@
+"""One process's copy of the entries, searchable. Every method blocks, so call it in a thread."""
+
+import sqlite3
+import threading
+from collections.abc import Callable, Iterable
+from itertools import islice
+
+from agent_core.knowledge.entry import Content, Entry
+from agent_core.memory.text import COMMON_WORDS
+from agent_core.words import words
+
+_QUERY_TERMS = 32
+_SEARCH = "SELECT rowid FROM entries WHERE entries MATCH ? ORDER BY bm25(entries, 4, 2, 1)"
+
+
+def terms(text: str) -> list[str]:
+    return list(dict.fromkeys(word for word in words(text) if word not in COMMON_WORDS))
+
+
+def similarity(one: Content, other: Content) -> float:
+    """The share of their words that both have, from 0 to 1."""
+    first, second = set(terms(one.gist)), set(terms(other.gist))
+    return len(first & second) / (len(first | second) or 1)
+
+
+class Catalogue:
+    def __init__(self) -> None:
+        self.entries: dict[str, Entry] = {}
+        self._lock = threading.Lock()
+        self._db = sqlite3.connect(":memory:", check_same_thread=False, isolation_level=None)
+        self._db.execute("CREATE VIRTUAL TABLE entries USING fts5(title, summary, body, tokenize=porter)")
+
+    def load(self, stored: Iterable[str | None]) -> None:
+        for entry in map(Entry.model_validate_json, filter(None, stored)):
+            with self._lock:
+                known = self.entries.get(entry.id)
+                if known and known.revision >= entry.revision:
+                    continue
+                self.entries[entry.id] = entry
+                if not known or known.content != entry.content:
+                    self._index(entry)
+
+    def select(self, wanted: Callable[[Entry], bool]) -> list[Entry]:
+        with self._lock:
+            return list(filter(wanted, self.entries.values()))
+
+    def search(self, text: str, wanted: Callable[[Entry], bool], limit: int) -> list[Entry]:
+        """Best first. A word counts most in the title, and least in the body."""
+        if not (query := " OR ".join(f'"{term}"' for term in terms(text[:4000])[:_QUERY_TERMS])):
+            return []
+        with self._lock:
+            found = (self.entries[f"k{row:08x}"] for (row,) in self._db.execute(_SEARCH, [query]))
+            return list(islice(filter(wanted, found), limit))
+
+    def _index(self, entry: Entry) -> None:
+        it = entry.content
+        columns = (
+            [it.title],
+            [it.summary, it.trigger, it.when, it.category, it.language, *it.tags],
+            [it.body, it.do, it.avoid, it.code, *(anchor.path for anchor in entry.anchors)],
+        )
+        self._db.execute(
+            "REPLACE INTO entries (rowid, title, summary, body) VALUES (?, ?, ?, ?)",
+            [int(entry.id[1:], 16), *(" ".join(words("\n".join(column))) for column in columns)],
+        )

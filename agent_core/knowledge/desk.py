@@ -1,0 +1,88 @@
+"""What one run does with knowledge. It is kept here, and stored only with the run's result."""
+
+import re
+from collections.abc import Iterable, Sequence, Set
+from dataclasses import dataclass, field
+
+from agent_core.citations.checking import Checker
+from agent_core.knowledge.anchors import is_behind
+from agent_core.knowledge.entry import ID, SERVED, Entry, KnowledgeError, Proposal, State
+from agent_core.knowledge.store import Knowledge
+from agent_core.knowledge.validator import Validator
+from agent_core.result import Learnt
+from agent_core.storage import Change
+
+
+@dataclass
+class Harvest:
+    submitted: list[Entry] = field(default_factory=list)
+    collected: list[Entry] = field(default_factory=list)  # valid, and not for storing
+    rejections: list[str] = field(default_factory=list)
+    proposals: dict[str, Proposal] = field(default_factory=dict)  # by entry
+    read: list[str] = field(default_factory=list)  # the entries that the model read whole
+
+    @property
+    def accepted(self) -> list[Entry]:
+        return self.submitted + self.collected
+
+    def add(self, other: "Harvest") -> None:
+        self.submitted += other.submitted
+        self.collected += other.collected
+        self.rejections += other.rejections
+        self.proposals |= other.proposals
+        self.read += other.read
+
+
+@dataclass(frozen=True)
+class Desk:
+    library: Knowledge | None
+    checker: Checker
+    author: str
+    given: Sequence[str] = ()  # the entries that the run is to decide on
+    earlier: Sequence[Entry] = ()  # accepted in earlier steps
+    harvest: Harvest = field(default_factory=Harvest)
+
+    @property
+    def knowledge(self) -> Knowledge:
+        if self.library is None:
+            raise KnowledgeError("missing", "this agent has no knowledge base")
+        return self.library
+
+    @property
+    def repos(self) -> Set[str]:
+        return self.checker.code.commits.keys()
+
+    @property
+    def validator(self) -> Validator:
+        return Validator(self.checker, self.library)
+
+    async def served(self, id: str) -> Entry:
+        if (entry := await self.knowledge.get(id, self.repos)).state not in SERVED:
+            raise KnowledgeError("missing", f"{entry.id} is {entry.state}, so it is not served")
+        return entry
+
+    def in_doubt(self, entry: Entry) -> bool:
+        """Stale, or resting on a file that has changed since the entry was last looked at."""
+        select = self.checker.code.select
+        return entry.state is State.STALE or any(is_behind(a, select(a.repo)[0]) for a in entry.anchors)
+
+    async def to_decide(self) -> list[Entry]:
+        return await self._served(self.given)
+
+    async def conclude(self, answer: str) -> tuple[Learnt, Change]:
+        if self.library is None:
+            return Learnt(collected=tuple(self.harvest.collected)), Change()
+        submitted, change = await self.library.submit(self.harvest.submitted, self.repos)
+        proposed = [
+            entry.revised("propose", self.author, proposal=proposal)
+            for entry in await self._served(self.harvest.proposals)
+            if (proposal := self.harvest.proposals[entry.id]).version == entry.version
+        ]
+        used = await self._served([*re.findall(ID, answer), *self.harvest.read])
+        change += sum(map(self.library.save, proposed), self.library.count_uses(entry.id for entry in used))
+        return Learnt(*map(tuple, (submitted, self.harvest.collected, proposed, used))), change
+
+    async def _served(self, ids: Iterable[str]) -> list[Entry]:
+        if not (wanted := set(ids)):
+            return []
+        return await self.knowledge.select(lambda e: e.id in wanted and e.state in SERVED, self.repos)

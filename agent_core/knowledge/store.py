@@ -1,0 +1,132 @@
+"""The entries in Redis. Each process keeps a copy, and catches up from a log of the ids that changed."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Sequence, Set
+from typing import Any
+
+from redis.asyncio import Redis
+
+from agent_core.knowledge.catalogue import Catalogue, similarity
+from agent_core.knowledge.entry import SERVED, Content, Entry, KnowledgeError, State
+from agent_core.storage import Change, Command
+
+DUPLICATE = 0.7
+MAX_ENTRIES, MAX_PENDING = 50_000, 2_000
+_LOG_LENGTH = 10_000
+_BATCH = 200
+_NEIGHBOURS = 20
+
+Repos = Set[str] | None
+"""The repositories that the asker's chat is bound to. None: all of them."""
+
+
+class Knowledge:
+    """Nothing here writes. Commit each `Change`, and call again if its expectations no longer hold."""
+
+    def __init__(self, redis: Redis, prefix: str) -> None:
+        self._redis, self._prefix = redis, f"{prefix}knowledge:"
+        self._catalogue = Catalogue()
+        self._seen: str | None = None  # the log's last record that the copy holds
+        self._catching_up = asyncio.Lock()
+
+    async def get(self, id: str, repos: Repos = None) -> Entry:
+        """In any state. One that these repositories do not cover is reported as missing."""
+        entry = (await self._current()).entries.get(id.strip().lower())
+        if not entry or not entry.within(repos):
+            raise KnowledgeError("missing", f"there is no entry {id[:20]!r}")
+        return entry
+
+    async def select(self, wanted: Callable[[Entry], bool], repos: Repos = None) -> list[Entry]:
+        if not (catalogue := await self._current()).entries:
+            return []
+        return await asyncio.to_thread(catalogue.select, lambda entry: wanted(entry) and entry.within(repos))
+
+    async def search(
+        self, query: str, repos: Repos = None, limit: int = 10, states: Set[State] = SERVED
+    ) -> list[Entry]:
+        if not (catalogue := await self._current()).entries:
+            return []
+        return await asyncio.to_thread(
+            catalogue.search, query, lambda entry: entry.state in states and entry.within(repos), limit
+        )
+
+    async def nearest(self, content: Content, repos: Repos) -> list[Entry]:
+        """The stored entries, in any state, that are likeliest to say the same."""
+        return await self.search(content.gist, repos, _NEIGHBOURS, frozenset(State))
+
+    async def versions(self, id: str, repos: Repos = None) -> list[Entry]:
+        """Oldest first."""
+        stored: Any = await self._redis.lrange(self._key(f"versions:{(await self.get(id, repos)).id}"), 0, -1)
+        return [entry for entry in map(Entry.model_validate_json, stored) if entry.within(repos)]
+
+    async def uses(self) -> dict[str, int]:
+        """In how many answers each entry was used."""
+        counts: Any = await self._redis.hgetall(self._key("uses"))
+        return {id: int(count) for id, count in counts.items()}
+
+    def count_uses(self, ids: Iterable[str]) -> Change:
+        return Change(tuple(("HINCRBY", self._key("uses"), id, 1) for id in ids))
+
+    async def room(self) -> int:
+        """For how many new entries."""
+        pending = await self.select(lambda entry: entry.state is State.PENDING)
+        return max(0, min(MAX_PENDING - len(pending), MAX_ENTRIES - len(self._catalogue.entries)))
+
+    async def submit(self, entries: Sequence[Entry], repos: Repos) -> tuple[list[Entry], Change]:
+        """Send validated entries to review, and say which went. Of near duplicates, the best one does."""
+        kept: list[Entry] = []
+        room = await self.room() if entries else 0
+        for entry in sorted(entries, key=lambda entry: -entry.quality):
+            others = [*await self.nearest(entry.content, repos), *kept]
+            if len(kept) < room and entry.within(repos) and not await duplicates(entry.content, others):
+                kept.append(entry)
+        return kept, sum(map(self.save, kept), Change())
+
+    def save(self, entry: Entry, *, new_version: bool = True) -> Change:
+        """Store a changed copy of an entry, unless it has been written since it was read."""
+        revision = self._key(f"revision:{entry.id}")
+        stored = entry.model_copy(update={"revision": entry.revision + 1}).model_dump_json()
+        commands: list[Command] = [
+            ("SET", self._key(f"entry:{entry.id}"), stored),
+            ("SET", revision, entry.revision + 1),
+            ("SADD", self._key("ids"), entry.id),
+            ("XADD", self._key("log"), "MAXLEN", "~", _LOG_LENGTH, "*", "id", entry.id),
+        ]
+        if new_version:
+            commands.append(("RPUSH", self._key(f"versions:{entry.id}"), stored))
+        return Change(tuple(commands), {revision: str(entry.revision or "")})
+
+    async def _current(self) -> Catalogue:
+        newest: Any = await self._redis.xrevrange(self._key("log"), count=1)
+        if (newest[0][0] if newest else None) != self._seen:
+            async with self._catching_up:
+                await self._catch_up()
+        return self._catalogue
+
+    async def _catch_up(self) -> None:
+        log: Any = await self._redis.xrange(self._key("log"), self._seen) if self._seen else []
+        if log and log[0][0] == self._seen:
+            catalogue, ids = self._catalogue, list({fields["id"] for _, fields in log[1:]})
+        else:  # The log no longer reaches back to this copy.
+            log = await self._redis.xrevrange(self._key("log"), count=1)
+            members: Any = await self._redis.smembers(self._key("ids"))
+            catalogue, ids = Catalogue(), list(members)
+        for start in range(0, len(ids), _BATCH):
+            keys = [self._key(f"entry:{id}") for id in ids[start : start + _BATCH]]
+            stored: Any = await self._redis.mget(keys)
+            await asyncio.to_thread(catalogue.load, stored)
+        self._catalogue, self._seen = catalogue, log[-1][0] if log else None
+
+    def _key(self, name: str) -> str:
+        return self._prefix + name
+
+
+async def likeness(content: Content, others: Iterable[Entry]) -> list[tuple[float, Entry]]:
+    """Each of the others with its similarity, nearest first. The one that it supersedes is left out."""
+    rivals = [other for other in others if other.id != content.supersedes]
+    scores = await asyncio.to_thread(lambda: [similarity(content, other.content) for other in rivals])
+    return sorted(zip(scores, rivals, strict=True), key=lambda pair: -pair[0])
+
+
+async def duplicates(content: Content, others: Iterable[Entry]) -> list[Entry]:
+    return [other for score, other in await likeness(content, others) if score >= DUPLICATE]

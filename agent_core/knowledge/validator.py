@@ -1,0 +1,136 @@
+"""The one check of an entry, whoever wrote it. It gives every reason at once, and stores nothing."""
+
+import asyncio
+import hashlib
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from agent_core.citations.checking import Checker
+from agent_core.knowledge.anchors import anchor_at
+from agent_core.knowledge.entry import SERVED, Anchor, Content, Entry, KnowledgeError
+from agent_core.knowledge.store import MAX_ENTRIES, MAX_PENDING, Knowledge, duplicates
+
+MAX_SOURCES, MAX_LINES, MAX_CHARACTERS = 8, 120, 8000
+_SOURCE = re.compile(r"(.{1,1000}?):L?(\d{1,9})(?:[-–]L?(\d{1,9}))?(?: @([0-9a-f]{12}))?")
+_NAME = re.compile(r"`([\w.]+)(?:\(\))?`")
+
+
+def fingerprint(text: str) -> str:
+    """A source may end in ` @FINGERPRINT`, and then means the lines that have it, wherever they now are."""
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+@dataclass(frozen=True)
+class Validator:
+    checker: Checker
+    knowledge: Knowledge | None
+
+    async def new_entry(self, fields: Mapping[str, Any], author: str, beside: Sequence[Entry] = ()) -> Entry:
+        """A pending entry that repeats no stored one, and none `beside` it. Raises `KnowledgeError`."""
+        if self.knowledge and not await self.knowledge.room():
+            limits = f"{MAX_PENDING} may wait for review, and {MAX_ENTRIES} may be stored"
+            raise KnowledgeError("invalid", f"there is no room for another entry: {limits}")
+        content, anchors = await self.check(fields, beside=beside)
+        return Entry(
+            content=content, anchors=anchors, quality=quality(content, anchors), author=author, actor=author
+        )
+
+    async def check(
+        self, fields: Mapping[str, Any], *, instead_of: Entry | None = None, beside: Sequence[Entry] = ()
+    ) -> tuple[Content, tuple[Anchor, ...]]:
+        """`fields` are a `Content`'s, and `sources`. What they leave out stays as in `instead_of`."""
+        reasons: list[str] = []
+        written = (instead_of.content.model_dump() if instead_of else {}) | dict(fields)
+        sources, content = written.pop("sources", None), None
+        try:
+            content = Content.model_validate(written)
+        except ValidationError as invalid:
+            reasons += [f"{str(fault['loc'][0])[:40]}: {fault['msg']}" for fault in invalid.errors()[:20]]
+        if sources is None and instead_of:
+            anchors = instead_of.anchors
+        else:
+            anchors = await self._anchors(sources, reasons)
+        if content and (not instead_of or content != instead_of.content):
+            reasons += await self._rivals(content, instead_of, beside)
+        if reasons or not content:
+            raise KnowledgeError("invalid", *reasons)
+        return content, anchors
+
+    async def _anchors(self, sources: object, reasons: list[str]) -> tuple[Anchor, ...]:
+        if not isinstance(sources, list | tuple) or not 1 <= len(sources) <= MAX_SOURCES:
+            reasons.append(f"sources: give a list of 1 to {MAX_SOURCES}, each as path:start-end")
+            return ()
+        anchors = []
+        for source in sources:
+            text = source.strip("` ") if isinstance(source, str) else ""
+            if isinstance(anchor := await self._anchor(text), str):
+                reasons.append(f"source {text[:200]!r}: {anchor}")
+            else:
+                anchors.append(anchor)
+        return tuple(dict.fromkeys(anchors))
+
+    async def _anchor(self, source: str) -> Anchor | str:
+        """Or why there can be none."""
+        if not (written := _SOURCE.fullmatch(source)):
+            return "write it as path:start-end"
+        path, start, end, mark = written[1], int(written[2]), int(written[3] or written[2]), written[4]
+        if end - start >= MAX_LINES:
+            return f"cite at most {MAX_LINES} lines"
+        _, citation, lines = await self.checker.check_lines(path, *((1, 1) if mark else (start, end)))
+        if citation.fault:
+            return citation.fault
+        if mark:
+            if not (found := await asyncio.to_thread(_marked, lines, start, end - start + 1, mark)):
+                return "those lines have changed since the entry was exported"
+            start, end = found, found + end - start
+        [pin] = self.checker.code.select(citation.repo)
+        anchor = anchor_at(pin, citation.path, lines, start, end)
+        if not anchor.text.strip():
+            return "those lines are blank"
+        return anchor if len(anchor.text) <= MAX_CHARACTERS else f"cite at most {MAX_CHARACTERS} characters"
+
+    async def _rivals(self, content: Content, itself: Entry | None, beside: Sequence[Entry]) -> list[str]:
+        repos, reasons, others = self.checker.code.commits.keys(), [], list(beside)
+        if self.knowledge:
+            others += await self.knowledge.nearest(content, repos)
+            if content.supersedes and not await self.knowledge.select(
+                lambda entry: entry.id == content.supersedes and entry is not itself, repos
+            ):
+                reasons.append(f"supersedes: there is no other entry {content.supersedes}")
+        if itself:  # It may well resemble what it replaced, or what has since been turned down.
+            others = [other for other in others if other.id != itself.id and other.state in SERVED]
+        for other in (await duplicates(content, others))[:3]:
+            reasons.append(f"it is nearly the same as {describe(other)}. To correct that, set supersedes")
+        return reasons
+
+
+def describe(entry: Entry) -> str:
+    """Of an entry that no one has approved, a model learns nothing but that it exists."""
+    return f"{entry.id} ({entry.content.title if entry.state in SERVED else entry.state})"
+
+
+def quality(content: Content, anchors: Iterable[Anchor]) -> float:
+    """From 0 to 1. It orders the review queue, and decides nothing."""
+    anchors = list(anchors)
+    cited = "\n".join(anchor.text for anchor in anchors)
+    names = [name.rpartition(".")[2] for name in _NAME.findall(content.gist)]
+    weighted = (
+        (0.3, min(len({(anchor.repo, anchor.path) for anchor in anchors}), 3) / 3),
+        (0.25, sum(name in cited for name in names) / (len(names) or 1)),
+        (
+            0.2,
+            min(sum(map(bool, (content.when, content.do, content.avoid, content.code, content.tags))), 3) / 3,
+        ),
+        (0.15, sum(anchor.end - anchor.start < 40 for anchor in anchors) / len(anchors)),
+        (0.1, min(len(content.body), 600) / 600),
+    )
+    return round(sum(weight * share for weight, share in weighted), 2)
+
+
+def _marked(lines: Sequence[str], near: int, count: int, mark: str) -> int | None:
+    starts = sorted(range(1, len(lines) - count + 2), key=lambda start: abs(start - near))
+    return next((n for n in starts if fingerprint("\n".join(lines[n - 1 : n - 1 + count])) == mark), None)

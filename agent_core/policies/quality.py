@@ -1,0 +1,38 @@
+"""How well an analysis must be founded."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from agent_core.policies.base import Policy, Verdict
+from agent_core.result import AgentResult
+
+
+@dataclass(frozen=True)
+class QualityGatePolicy(Policy):
+    name = "quality_gate"
+    suits_conversation = False
+    withholds = False
+
+    min_evidence_length: int = 500  # characters of analysis
+    min_file_refs: int = 3  # distinct files, with a verified citation each
+    min_tool_calls: int = 2
+    custom_validator: Callable[[AgentResult], Verdict] | None = None
+
+    def validate_after(self, result: AgentResult) -> Verdict:
+        files = {(each.repo, each.path) for each in result.citations if not each.fault}
+        measures = (
+            ("characters of analysis", len(re.sub(r"\]\(\S+\)", "", result.text)), self.min_evidence_length),
+            ("files with a verified citation", len(files), self.min_file_refs),
+            ("tool calls", result.tool_calls, self.min_tool_calls),
+        )
+        lacking = [f"{what}: {had}, where {least} are wanted" for what, had, least in measures if had < least]
+        if self.custom_validator and not (verdict := self.custom_validator(result)):
+            lacking.append(verdict.reason or "the custom validator objects")
+        return Verdict(not lacking, "; ".join(lacking))
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {
+            name: value for name, value in vars(self).items() if name.startswith("min_")
+        }

@@ -1,0 +1,149 @@
+"""Stages in order, each seeing what the earlier ones found, with gates between them."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
+
+from agent_core.events import StepsPlanned
+from agent_core.message import AgentMessage
+from agent_core.policies import BudgetPolicy
+from agent_core.prompts import paragraphs, quote
+from agent_core.registry import AssemblyError, Registry
+from agent_core.steps import Product, Step
+from agent_core.strategies.base import Part, Resolve, Strategy
+from agent_core.strategies.gates import GATES, Judge, quality_gate
+from agent_core.strategies.single import Single
+
+if TYPE_CHECKING:
+    from agent_core.run import Run
+
+PromptBuilder = Callable[[AgentMessage, Sequence[Product]], str]
+EARLIER_CHARACTERS = 16_000  # of each stage's text, and as much of its evidence
+RETRY = (
+    "Your earlier attempt fell short, for these reasons. Put them right, and give your whole result again."
+)
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    capabilities: Sequence[str] | None = None
+    instructions: str = ""
+    budget: Mapping[str, Any] = field(default_factory=dict)
+    prompt: str | PromptBuilder = "{earlier}\n\n{request}"
+    strategy: Strategy = field(default_factory=Single)
+    skip_on_degrade: bool = False
+    answers: bool = False  # its text is the pipeline's. If no stage says so, the last one's is
+
+    def __post_init__(self) -> None:
+        BudgetPolicy(**self.budget)
+
+    def ask(self, message: AgentMessage, earlier: Sequence[Product]) -> str:
+        if callable(self.prompt):
+            return self.prompt(message, earlier)
+        values = {"request": message.text, "earlier": _recap("earlier_stages", earlier)}
+        return re.sub(r"\{(request|earlier)\}", lambda name: values[name[1]], self.prompt).strip()
+
+
+@dataclass(frozen=True)
+class Gate:
+    name: str
+    judge: Judge
+    retries: int = 1
+
+    def __post_init__(self) -> None:
+        if self.retries not in range(6):
+            raise ValueError(f"the gate {self.name} takes 0 to 5 retries")
+
+
+class Pipeline(Strategy):
+    name = "pipeline"
+
+    def __init__(self, stages: Sequence[Stage | Gate]) -> None:
+        names = [stage.name for stage in stages]
+        if not stages or isinstance(stages[0], Gate):
+            raise AssemblyError("a pipeline starts with a stage, since a gate judges the stage before it")
+        if len(set(names)) < len(names):
+            raise AssemblyError(f"a pipeline's stages need names of their own, and not {', '.join(names)}")
+        self._work: list[tuple[Stage, list[Gate]]] = []
+        for stage in stages:
+            if isinstance(stage, Gate):
+                self._work[-1][1].append(stage)
+            else:
+                self._work.append((stage, []))
+
+    @classmethod
+    def build(cls, options: Mapping[str, Any], resolve: Resolve) -> Self:
+        """A stage is a table. A gate is its name, or `{"gate": NAME, "retries": N}`."""
+        gates = Registry("gate", GATES.items())
+
+        def built(spec: Stage | Gate | str | Mapping[str, Any]) -> Stage | Gate:
+            if isinstance(spec, Stage | Gate):
+                return spec
+            fields: dict[str, Any] = {"gate": spec} if isinstance(spec, str) else dict(spec)
+            if gate := fields.pop("gate", None):
+                return Gate(**{"name": gate, **fields}, judge=gates[gate])
+            return Stage(**{**fields, "strategy": resolve(fields.get("strategy", "single"))})
+
+        return cls(**{**options, "stages": [built(spec) for spec in options.get("stages", ())]})
+
+    def parts(self) -> Iterator[Part]:
+        yield from super().parts()
+        for stage, gates in self._work:
+            yield Part(f"the stage {stage.name}", capabilities=stage.capabilities or ())
+            yield from stage.strategy.parts()
+            yield from (Part(gate.name, gate.judge is not quality_gate) for gate in gates)
+
+    def time_limit(self, timeout: float) -> float | None:
+        return timeout if all(stage.strategy.time_limit(timeout) for stage, _ in self._work) else None
+
+    async def execute(self, runtime: "Run", message: AgentMessage) -> str:
+        runtime.emit(StepsPlanned(runtime.path, tuple(stage.name for stage, _ in self._work)))
+        done: list[Product] = []
+        answers: list[str] = []
+        degraded = False
+        for number, (stage, gates) in enumerate(self._work):
+            if degraded and stage.skip_on_degrade:
+                continue
+            product, reasons = await self._attempts(runtime, message, number, gates, done)
+            runtime.shortfalls += [*product.shortfalls, *(f"{stage.name}: {reason}" for reason in reasons)]
+            degraded = degraded or bool(reasons)
+            done.append(product)
+            answers += [product.text] * stage.answers
+        return paragraphs(*answers) or (done[-1].text if done else "")
+
+    async def _attempts(
+        self, runtime: "Run", message: AgentMessage, number: int, gates: Sequence[Gate], done: list[Product]
+    ) -> tuple[Product, Sequence[str]]:
+        """The stage's last product, and why it degrades the pipeline, if it does."""
+        stage, _ = self._work[number]
+        attempts: list[Product] = []
+        retries, complaint = {gate.name: gate.retries for gate in gates}, ""
+        while True:
+            name = f"{stage.name} #{len(attempts) + 1}" if attempts else stage.name
+            left = runtime.tokens_left
+            share = None if left is None else left // (len(self._work) - number)
+            step = Step(
+                "stage", name, stage.strategy, stage.capabilities, stage.instructions, stage.budget, share
+            )
+            asked = replace(message, text=paragraphs(complaint, stage.ask(message, done)))
+            attempts.append(await runtime.step(step, asked, [*done, *attempts]))
+            judged = ((gate, gate.judge(runtime, attempts)) for gate in gates)
+            if not (objection := next(((g, j) for g, j in judged if j.verdict != "pass"), None)):
+                return attempts[-1], ()
+            gate, judgement = objection
+            reasons = judgement.reasons or [f"it did not pass {gate.name}"]
+            if judgement.verdict == "degrade" or not retries[gate.name]:
+                return attempts[-1], reasons
+            retries[gate.name] -= 1
+            complaint = paragraphs(_recap("earlier_attempt", attempts[-1:]), RETRY, quote("lacking", reasons))
+
+
+def _recap(tag: str, products: Sequence[Product]) -> str:
+    def told(product: Product) -> str:
+        accepted = [f"Accepted: {entry.content.title}" for entry in product.harvest.accepted]
+        text = "\n".join([f"# {product.name}", product.text, *product.findings, *accepted])
+        return paragraphs(text[:EARLIER_CHARACTERS], "\n".join(product.evidence)[:EARLIER_CHARACTERS])
+
+    return quote(tag, [told(product) for product in products])

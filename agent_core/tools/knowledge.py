@@ -1,0 +1,139 @@
+"""The tools that read the team's knowledge. They serve approved entries only."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Annotated
+
+from pydantic import Field
+
+from agent_core.code.views.summary import statistics
+from agent_core.knowledge.desk import Desk
+from agent_core.knowledge.entry import SERVED, Anchor, Entry, Kind
+from agent_core.slots import Authority
+from agent_core.tools.base import ToolContext, tool
+from agent_core.tools.code import Offset
+
+PAGE = 20
+STALE = "STALE: its cited lines have changed since it was approved. Check the code, and warn the user."
+
+
+def headline(desk: Desk, entry: Entry) -> str:
+    it = entry.content
+    return f"{entry.id} [{it.kind}] {it.title}: {it.summary}" + (
+        f" ({STALE})" if desk.in_doubt(entry) else ""
+    )
+
+
+def in_full(desk: Desk, entry: Entry) -> str:
+    fields = entry.content.model_dump(exclude_defaults=True, exclude={"title", "kind", "summary"})
+    rows = [f"{name}: {', '.join(value) if name == 'tags' else value}" for name, value in fields.items()]
+    return "\n".join([headline(desk, entry), *rows, *(_lines(desk, anchor) for anchor in entry.anchors)])
+
+
+def _lines(desk: Desk, anchor: Anchor) -> str:
+    label = desk.checker.code.label(anchor.repo, anchor.path)
+    if anchor.lost:
+        now = f"Look near {label}:{anchor.start}-{anchor.end}" if anchor.replacement else "They are gone"
+        return f"It cited these lines of {label}, which have changed. {now}.\n{anchor.text}"
+    numbered = (f"{n}: {line}" for n, line in enumerate(anchor.text.split("\n"), anchor.start))
+    return "\n".join([f"## {label}", *numbered])
+
+
+def _listed(desk: Desk, entries: Iterable[Entry]) -> str:
+    return "\n".join(headline(desk, entry) for entry in entries) or "No approved entry matches."
+
+
+@tool(Authority.READ_ONLY)
+async def search_knowledge(
+    context: ToolContext, query: str, limit: Annotated[int, Field(ge=1, le=PAGE)] = 5
+) -> str:
+    """Search the team's approved rules, patterns and facts about its code."""
+    desk = context.desk
+    return _listed(desk, await desk.knowledge.search(query, desk.repos, limit))
+
+
+@tool(Authority.READ_ONLY)
+async def search_recipes(
+    context: ToolContext,
+    kind: Kind | None = None,
+    language: str = "",
+    category: str = "",
+    tag: str = "",
+    offset: Offset = 0,
+) -> str:
+    """List the approved entries that pass these filters."""
+
+    def passes(entry: Entry) -> bool:
+        it = entry.content
+        wanted = ((kind, [it.kind]), (language, [it.language]), (category, [it.category]), (tag, it.tags))
+        return entry.state in SERVED and all(not value or value.lower() in held for value, held in wanted)
+
+    desk, end = context.desk, offset + PAGE
+    found = sorted(await desk.knowledge.select(passes, desk.repos), key=lambda e: (-e.quality, e.id))
+    more = f"\n[{len(found) - end} more. Call again with offset={end}.]" if len(found) > end else ""
+    return _listed(desk, found[offset:end]) + more
+
+
+@tool(Authority.READ_ONLY)
+async def get_recipe_detail(context: ToolContext, id: str) -> str:
+    """One approved entry, with the lines that it cites."""
+    entry = await context.desk.served(id)
+    context.desk.harvest.read.append(entry.id)
+    return in_full(context.desk, entry)
+
+
+@tool(Authority.READ_ONLY)
+async def get_related_recipes(context: ToolContext, id: str) -> str:
+    """The approved entries that supersede one, or share its files or tags."""
+    desk = context.desk
+    entry = await desk.knowledge.get(id, desk.repos)  # What supersedes a retired entry is worth finding.
+    files = {(anchor.repo, anchor.path) for anchor in entry.anchors}
+
+    def closeness(other: Entry) -> int:
+        shared = files & {(anchor.repo, anchor.path) for anchor in other.anchors}
+        tags = set(entry.content.tags) & set(other.content.tags)
+        return 100 * (other.content.supersedes == entry.id) + 2 * len(shared) + len(tags)
+
+    related = await desk.knowledge.select(
+        lambda other: other.state in SERVED and other.id != entry.id and closeness(other) > 0, desk.repos
+    )
+    return _listed(desk, sorted(related, key=closeness, reverse=True)[:PAGE])
+
+
+@tool(Authority.READ_ONLY)
+async def knowledge_overview(context: ToolContext) -> str:
+    """Counts of the entries by state and category, and the most used."""
+    desk = context.desk
+    entries, uses = await desk.knowledge.select(bool, desk.repos), await desk.knowledge.uses()
+    served = [entry for entry in entries if entry.state in SERVED]
+    favourites = sorted((entry for entry in served if entry.id in uses), key=lambda entry: -uses[entry.id])
+    rows = [
+        f"By state: {_counted(entry.state for entry in entries)}",
+        f"Approved, by category: {_counted(entry.content.category or 'none' for entry in served)}",
+        *(f"Used in {uses[entry.id]} answers: {headline(desk, entry)}" for entry in favourites[:5]),
+    ]
+    return "\n".join(rows)
+
+
+@tool(Authority.READ_ONLY)
+async def get_project_stats(context: ToolContext, repo: str | None = None) -> str:
+    """How many files, lines and knowledge entries there are, and which files are skipped and why."""
+    figures = await statistics(context.code, repo)
+    if library := context.desk.library:
+        entries = await library.select(bool, {pin.name for pin in context.code.select(repo)})
+        figures += f"\nKnowledge entries: {_counted(entry.state for entry in entries)}"
+    return figures
+
+
+def _counted(names: Iterable[str]) -> str:
+    return ", ".join(f"{count} {name}" for name, count in Counter(names).most_common(30)) or "none"
+
+
+KNOWLEDGE_TOOLS = (
+    search_knowledge,
+    search_recipes,
+    get_recipe_detail,
+    get_related_recipes,
+    knowledge_overview,
+    get_project_stats,
+)
