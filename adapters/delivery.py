@@ -4,38 +4,59 @@ import asyncio
 import hashlib
 import random
 import time
+from collections.abc import Awaitable, Callable, Sequence
 
 import structlog
 
 from adapters.errors import PassingError, PermanentError
-from adapters.messages import Destination, Part
+from adapters.markdown import off_loop
+from adapters.messages import Button, Destination, Part
 from adapters.ports import Outlet, ReplyStore
 
 log = structlog.get_logger()
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 30.0
-# Cutting a long text takes long enough to hold up other turns; a short one is not worth a thread.
-LONG_TEXT = 2000
+
+Finish = Callable[[Part], Awaitable[str | None]]
+
+
+def part_key(name: str, suffix: int | str) -> str:
+    return f"{hashlib.sha256(name.encode()).hexdigest()[:32]}-{suffix}"
 
 
 async def deliver(
-    outlet: Outlet, store: ReplyStore, destination: Destination, markdown: str, *, name: str, patience: float
+    outlet: Outlet,
+    store: ReplyStore,
+    destination: Destination,
+    markdown: str,
+    *,
+    name: str,
+    patience: float,
+    buttons: Sequence[Button] = (),
+    vouched: bool = False,
+    in_place: Finish | None = None,
 ) -> None:
-    """Send the reply called `name`. Raises `PermanentError` if refused, or after `patience` seconds."""
+    """Send the reply called `name`. Raises `PermanentError` if refused, or after `patience` seconds.
+
+    `in_place` may turn a draft into the first part. The buttons go under the last.
+    """
     deadline = time.monotonic() + patience
-    stem = hashlib.sha256(name.encode()).hexdigest()[:32]
-    if len(markdown) > LONG_TEXT:
-        pieces = await asyncio.to_thread(outlet.split, markdown, destination)
-    else:
-        pieces = outlet.split(markdown, destination)
+    pieces = await off_loop(lambda: outlet.split(markdown, destination), markdown)
     for index, piece in enumerate(pieces):
-        part = Part(key=f"{stem}-{index}", index=index, markdown=piece)
+        under = tuple(buttons) if index == len(pieces) - 1 else ()
+        part = Part(key=part_key(name, index), index=index, markdown=piece, buttons=under, vouched=vouched)
         if not store.is_sent(part):
-            await store.sent(part, await _send(outlet, store, destination, part, deadline))
+            finish = None if index else in_place
+            await store.sent(part, await _send(outlet, store, destination, part, deadline, finish))
 
 
 async def _send(
-    outlet: Outlet, store: ReplyStore, destination: Destination, part: Part, deadline: float
+    outlet: Outlet,
+    store: ReplyStore,
+    destination: Destination,
+    part: Part,
+    deadline: float,
+    finish: Finish | None,
 ) -> str:
     pause, cause = FIRST_PAUSE, "the platform asked to wait"
     unsure_since = store.attempted_at(part)
@@ -47,7 +68,8 @@ async def _send(
             unsure_since = None
             if not (wait := await store.begin(part)):
                 sending = True
-                return await outlet.send(part, destination)
+                finished = await finish(part) if finish else None
+                return await outlet.send(part, destination) if finished is None else finished
         except PassingError as error:
             cause = str(error)
             log.warning("a send failed and will be retried", cause=cause)

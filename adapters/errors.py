@@ -1,5 +1,7 @@
 """Each error's type says who must act. No error's text holds a secret."""
 
+from typing import Literal
+
 
 class Misconfigured(Exception):
     """The operator: one line that names the variable and the cure."""
@@ -19,3 +21,11 @@ class PassingError(Exception):
 
 class PermanentError(Exception):
     """No one: the platform will never accept this message."""
+
+
+class Unreadable(Exception):
+    """The user, who is told that a file or the earlier messages could not be read, and why."""
+
+    def __init__(self, cause: Literal["scope", "too_large", "unavailable"], detail: str = "") -> None:
+        super().__init__(f"{cause} {detail}")
+        self.cause, self.detail = cause, detail

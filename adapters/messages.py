@@ -1,5 +1,8 @@
 """What a message looks like once its platform no longer matters."""
 
+import hashlib
+from typing import Literal
+
 from pydantic import BaseModel
 
 
@@ -11,6 +14,8 @@ class Destination(BaseModel, frozen=True):
     """The platform's own id for the person, without a prefix."""
     route: dict[str, str] = {}
     """Whatever the adapter needs to answer in place. Only that adapter reads it."""
+    fleeting: bool = False
+    """It takes final text only, and not for long: so a slash command is answered."""
 
 
 class Sender(BaseModel, frozen=True):
@@ -21,6 +26,12 @@ class Sender(BaseModel, frozen=True):
     name: str | None = None
     external: bool = False
     """From another organisation, or not known to be from this one."""
+
+
+class Attachment(BaseModel, frozen=True):
+    name: str
+    handle: dict[str, str]
+    """Whatever the adapter needs to fetch it."""
 
 
 class Inbound(BaseModel, frozen=True):
@@ -40,10 +51,43 @@ class Inbound(BaseModel, frozen=True):
     names: dict[str, str] = {}
     """The display name of each mentioned principal, where the platform gives one."""
     unsupported: str | None = None
-    """The platform's name for the message's type, when it is not text."""
+    """The platform's name for the message's type, when it has neither text nor attachments."""
+    attachments: tuple[Attachment, ...] = ()
+    follows: dict[str, str] = {}
+    """Where the adapter finds what came before, if this continues a thread or quotes a message."""
+    clicked: bool = False
+    """It is a button's command, which the sender could as well have typed."""
     sent_at: float
     """Unix time, by the platform's clock."""
     destination: Destination
+
+
+class Said(BaseModel, frozen=True):
+    """An earlier message, by anyone."""
+
+    speaker: str
+    text: str
+    attachments: tuple[Attachment, ...] = ()
+
+
+class Button(BaseModel, frozen=True):
+    label: str
+    command: str
+    style: Literal["default", "primary", "danger"] = "default"
+
+
+def click_id(message: str, user: str, command: str) -> str:
+    """The same for a second click, which so counts as a redelivery."""
+    return f"{message}:click:{user}:{hashlib.sha256(command.encode()).hexdigest()[:16]}"
+
+
+class Draft(BaseModel, frozen=True):
+    """What a reply shows before it is final."""
+
+    markdown: str = ""
+    status: str = ""
+    """One quiet line of plain text."""
+    buttons: tuple[Button, ...] = ()
 
 
 class Part(BaseModel, frozen=True):
@@ -53,3 +97,6 @@ class Part(BaseModel, frozen=True):
     """The same on every attempt and replica: at most 40 of `[a-z0-9-]`."""
     index: int
     markdown: str
+    buttons: tuple[Button, ...] = ()
+    vouched: bool = False
+    """The gateway made every address in it, so a platform may fetch them."""

@@ -5,10 +5,36 @@ from typing import Protocol
 
 from aiohttp import web
 
-from adapters.messages import Destination, Inbound, Part
+from adapters.allowance import Allowance
+from adapters.messages import Attachment, Destination, Draft, Inbound, Part, Said
 
 Admit = Callable[[Inbound], Awaitable[None]]
 """Returns once the message may be acknowledged. Raises `NotStored` otherwise, within two seconds."""
+
+
+class Notes(Protocol):
+    """What is known of a growing message, kept where a replica that takes over will find it."""
+
+    def recall(self, name: str) -> str | None: ...
+
+    def note(self, name: str, value: str) -> None:
+        """It is stored with the next `permit`."""
+
+    async def permit(self) -> float:
+        """0 if a call may start now, or else the seconds that the platform asked to wait.
+
+        Raises if this replica may no longer send.
+        """
+
+
+class Canvas(Protocol):
+    """One message that changes until it is final. Calls raise `PassingError` or `PermanentError`."""
+
+    async def show(self, draft: Draft) -> None:
+        """Post the message, or change it."""
+
+    async def finish(self, part: Part) -> str | None:
+        """Make it this part, and return its id. None: it has been taken away, so send the part anew."""
 
 
 class Outlet(Protocol):
@@ -16,6 +42,13 @@ class Outlet(Protocol):
 
     Calls raise `PassingError` or `PermanentError`.
     """
+
+    @property
+    def allowance(self) -> Allowance:
+        """The calls that drafts may use, which leaves the rest of the platform's limits to answers."""
+
+    def canvas(self, key: str, destination: Destination, notes: Notes, since: float | None) -> Canvas:
+        """Makes no call. `since` is when another worker began to show this message, if one did."""
 
     def split(self, markdown: str, destination: Destination) -> list[str]:
         """Cut a reply into Markdown pieces that each fit one message. Pure: a takeover cuts alike."""
@@ -27,7 +60,16 @@ class Outlet(Protocol):
         """The id of a part whose sending, begun at `since`, had no known outcome. None: send it again."""
 
 
-class Platform(Outlet, Protocol):
+class Reader(Protocol):
+    """Fetches what an event only points to. Calls raise `Unreadable`."""
+
+    async def earlier(self, message: Inbound) -> list[Said]:
+        """What the message `follows`, oldest first, without what was said to the bot or by it there."""
+
+    async def download(self, attachment: Attachment, most_bytes: int) -> bytes: ...
+
+
+class Platform(Outlet, Reader, Protocol):
     @property
     def name(self) -> str:
         """The prefix of its people's principals."""
@@ -39,6 +81,9 @@ class Platform(Outlet, Protocol):
     async def start(self) -> None:
         """Check the credentials and learn the bot's identity. Raises `Misconfigured` or `PassingError`."""
 
+    async def missing_scopes(self) -> list[str]:
+        """Those of its manifest that the app has not been granted. Raises `Unreadable` if it cannot tell."""
+
     def routes(self, admit: Admit) -> list[web.RouteDef]:
         """Its webhook, or nothing where events come by socket."""
 
@@ -46,7 +91,7 @@ class Platform(Outlet, Protocol):
         """Keep its sockets open until cancelled; return at once if it has none. Raises `Misconfigured`."""
 
 
-class ReplyStore(Protocol):
+class ReplyStore(Notes, Protocol):
     """One reply's progress, kept where a replica that takes over will find it."""
 
     def attempted_at(self, part: Part) -> float | None:
@@ -55,10 +100,7 @@ class ReplyStore(Protocol):
     def is_sent(self, part: Part) -> bool: ...
 
     async def begin(self, part: Part) -> float:
-        """Record the intent to send and return 0, or return the seconds that the platform asked to wait.
-
-        Raises if this replica may no longer send.
-        """
+        """Record the intent to send, and ask for a `permit`."""
 
     async def sent(self, part: Part, message_id: str) -> None: ...
 

@@ -5,8 +5,6 @@ import random
 import re
 import shutil
 import statistics
-import subprocess
-import tarfile
 import tempfile
 import time
 from collections.abc import Awaitable
@@ -17,6 +15,7 @@ import psutil
 from typer import Option
 
 from agent_core.code import Codebase
+from benchmarks.harness.releases import source_releases, unpack
 from benchmarks.harness.report import Failed, Goals, run, show
 from tests.agent_core.code.repos import Repo
 
@@ -56,7 +55,8 @@ async def indexing(
 ) -> Goals:
     """Index a source release, search it, and commit to it. Then do the same with several copies."""
     with tempfile.TemporaryDirectory(prefix="menshen-benchmark-") as name:
-        source = _fetch(release, Path(name))
+        project, _, version = release.partition("==")
+        source = unpack(source_releases(project)[version], Path(name))
         questions = _sentences(source, searches)
         one, many = [await _measure(_repository(source, count), questions) for count in (1, copies)]
     show({release: one.figures(), f"{copies} times the code": many.figures()})
@@ -68,14 +68,6 @@ async def indexing(
         "a search under 50 ms": one.search_median < 0.05,
         "no worse than linear": all(getattr(many, f) <= copies * NOISE * getattr(one, f) for f in growing),
     }
-
-
-def _fetch(release: str, folder: Path) -> Path:
-    download = ["uv", "tool", "run", "--quiet", "pip", "download", "--quiet", "--no-deps", "--dest", folder]
-    subprocess.run([*download, "--no-binary", release.partition("==")[0], release], check=True)
-    with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:
-        archive.extractall(folder / "source", filter="data")
-    return next((folder / "source").iterdir())
 
 
 def _sentences(source: Path, count: int) -> list[str]:

@@ -31,6 +31,9 @@ class Budgets:
         keys = ({"user_daily_tokens": f"{day}:{user}"} if user else {}) | {"daily_tokens": day}
         return [Budget(key, getattr(self._settings, name), variable(name)) for name, key in keys.items()]
 
+    def for_job(self, id: str) -> Budget:
+        return Budget(self._store.key(f"tokens:job:{id}"), self._settings.job_tokens, variable("job_tokens"))
+
     async def spent(self, budgets: list[Budget]) -> list[int]:
         """Reservations included."""
         return [int(count or 0) for count in await self._store.redis.mget([each.key for each in budgets])]
@@ -45,6 +48,10 @@ class Tab:
         self._budgets, self._apply = budgets, apply
         self._charged = budgets.today(user)
         self._correction = 0  # Written along with the next reservation or the commit, which saves an fsync.
+        self.used = 0
+
+    def also_charge(self, budget: Budget) -> None:
+        self._charged = list(dict.fromkeys([*self._charged, budget]))
 
     async def reserve(self, tokens: int) -> None:
         correction, self._correction = self._correction, 0
@@ -57,7 +64,8 @@ class Tab:
             raise OverBudgetError(f"{tightest.variable}={tightest.limit}")
 
     def settle(self, reserved: int, model: str, usage: Usage) -> None:
-        self._correction += usage.input_tokens + usage.output_tokens - reserved
+        self.used += usage.total
+        self._correction += usage.total - reserved
         self._budgets.metrics.tokens.labels(model, "input").inc(usage.input_tokens)
         self._budgets.metrics.tokens.labels(model, "output").inc(usage.output_tokens)
 

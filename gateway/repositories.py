@@ -1,19 +1,14 @@
 """Opens the repositories that the settings name, and shows the progress to a person at a terminal."""
 
-import asyncio
 import sys
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
-
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 
 from adapters.errors import Misconfigured
 from agent_core.code import Codebase, CodeError, Embedder, EndpointEmbedder, LocalEmbedder
+from gateway.bars import Bar, progress_bars
 from gateway.files import prepare_data_dir
 from gateway.settings.schema import Settings, revealed
-
-REDRAW_SECONDS = 0.2
 
 
 @asynccontextmanager
@@ -43,34 +38,12 @@ async def open_codebase(settings: Settings) -> AsyncIterator[Codebase]:
         yield codebase
 
 
-@asynccontextmanager
-async def showing_progress(codebase: Codebase) -> AsyncIterator[None]:
-    if not sys.stderr.isatty():
-        yield
-        return
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
+def showing_progress(codebase: Codebase) -> AbstractAsyncContextManager[None]:
+    return progress_bars(
+        lambda: {
+            name: Bar(f"{it.activity} {name}", it.done, it.total) for name, it in codebase.progress.items()
+        }
     )
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bars:
-        tasks = {name: bars.add_task(name, total=None, visible=False) for name in codebase.names}
-
-        async def follow() -> None:
-            while True:
-                await asyncio.sleep(REDRAW_SECONDS)
-                progress = codebase.progress
-                for name, task in tasks.items():
-                    bars.update(task, visible=name in progress)
-                for name, (activity, done, total) in progress.items():
-                    bars.update(tasks[name], description=f"{activity} {name}", completed=done, total=total)
-
-        following = asyncio.create_task(follow())
-        try:
-            yield
-        finally:
-            following.cancel()
 
 
 def _embedder(settings: Settings) -> Embedder | None:

@@ -16,10 +16,13 @@ from gateway.access.gate import Gate
 from gateway.api.access import access_routes
 from gateway.api.dead_letters import dead_letter_routes
 from gateway.api.health import health_routes
+from gateway.api.knowledge import knowledge_routes
 from gateway.api.metrics import metrics_routes
 from gateway.api.middleware import bearer, errors
 from gateway.api.search import search_routes
-from gateway.assembly import Answering, Base, build_platforms, open_answering, open_base
+from gateway.assembly import build_platforms, open_services
+from gateway.base import Base, open_base
+from gateway.commands.call import Services
 from gateway.files import kept_secret
 from gateway.queue.jobs import Lane
 from gateway.queue.worker import Worker
@@ -27,6 +30,7 @@ from gateway.settings.schema import Settings, revealed
 from gateway.store.durability import durability_warnings
 from gateway.telemetry.traces import exporting_traces
 from gateway.turns.intake import Intake
+from gateway.turns.responder import Responder
 from gateway.turns.runner import Runner
 from gateway.turns.summaries import queue_summaries
 
@@ -54,18 +58,21 @@ async def serve(settings: Settings, role: ServerRole, on_serving: Callable[[asyn
         platforms = build_platforms(settings, await stack.enter_async_context(_session()))
         for platform in platforms:
             await _start(platform)
-        gate, answering = Gate(base.allowlist), None
+        gate, services = Gate(base.allowlist), None
         if role is not ServerRole.INGRESS:
-            answering = await stack.enter_async_context(open_answering(base, gate))
-            await answering.codebase.warm(WARM_SECONDS)
-        intake = Intake(settings, base.store, gate, base.allowlist, base.audit, base.queue, base.metrics)
+            services = await stack.enter_async_context(open_services(base, gate, platforms))
+            await services.codebase.warm(WARM_SECONDS)
+        intake = Intake(
+            settings, base.store, gate, base.allowlist, base.requests, base.audit, base.queue, base.metrics
+        )
         listening = [] if role is ServerRole.WORKER else platforms
         routes = [
             *health_routes(base.store, listening, stop),
             *metrics_routes(base.metrics, base.queue),
             *access_routes(base.store, base.allowlist, base.audit),
             *dead_letter_routes(base.dead_letters),
-            *search_routes(answering.codebase if answering else None),
+            *knowledge_routes(base, services.codebase if services else None),
+            *search_routes(services.codebase if services else None),
             *(route for platform in listening for route in platform.routes(intake.admit)),
         ]
         await stack.enter_async_context(_site(settings, routes))
@@ -75,10 +82,11 @@ async def serve(settings: Settings, role: ServerRole, on_serving: Callable[[asyn
         try:
             async with asyncio.TaskGroup() as tasks:
                 until_stop = [tasks.create_task(platform.listen(intake.admit)) for platform in listening]
-                if answering:
-                    for worker in _workers(base, answering, platforms):
+                if services:
+                    for worker in _workers(base, services, platforms):
                         tasks.create_task(worker.work(stop, settings.drain_seconds))
-                    until_stop.append(tasks.create_task(queue_summaries(answering.memory, base.queue)))
+                    until_stop.append(tasks.create_task(queue_summaries(services.memory, base.queue)))
+                    until_stop.append(tasks.create_task(services.tender.watch()))
                 await stop.wait()
                 for task in until_stop:
                     task.cancel()
@@ -86,10 +94,12 @@ async def serve(settings: Settings, role: ServerRole, on_serving: Callable[[asyn
             raise group.exceptions[0] from None
 
 
-def _workers(base: Base, answering: Answering, platforms: Sequence[Platform]) -> list[Worker]:
+def _workers(base: Base, services: Services, platforms: Sequence[Platform]) -> list[Worker]:
     outlets, patience = {platform.name: platform for platform in platforms}, base.settings.delivery_seconds
     capacities = {Lane.TURNS: base.settings.max_worker_turns, Lane.CONTROL: CONTROL_CAPACITY}
-    runner = Runner(answering.responder, answering.memory, base.budgets, outlets, base.metrics, patience)
+    runner = Runner(
+        Responder(services), services.memory, base.budgets, outlets, base.metrics, base.activity, patience
+    )
     return [Worker(base.queue, lane, capacity, runner.run) for lane, capacity in capacities.items()]
 
 

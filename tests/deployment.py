@@ -155,12 +155,18 @@ class Chat:
     async def send(self, user, text, group=None, **details):
         assert await self.deliver(self.fake.event(user, text, group, **details)), "not acknowledged"
 
+    async def click(self, user, message, label):
+        assert await self.fake.click(user, message, label, self.url), "not acknowledged"
+
     async def reply_to(self, user, text, group=None, **details):
         """The text of the next message that the bot shows in that chat."""
+        return (await self.message_for(user, text, group, **details)).text
+
+    async def message_for(self, user, text, group=None, **details):
         chat = self.fake.group(group) if group else self.fake.direct(user)
         before = len(self.fake.shown)
         await self.send(user, text, group, **details)
-        return (await until(lambda: [m for m in self.fake.shown[before:] if m.chat == chat]))[0].text
+        return (await until(lambda: [m for m in self.fake.shown[before:] if m.chat == chat]))[0]
 
     async def ask(self, user, text="how does it work?", group=None, *, steps=(), **details):
         """Ask the model, and return the question's marker once the answer shows."""

@@ -6,22 +6,27 @@ fetches tokens synchronously and never replaces one that was rejected.
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 import aiohttp
+import structlog
 from lark_oapi import FEISHU_DOMAIN, JSON, LARK_DOMAIN, BaseRequest, HttpMethod
 from lark_oapi.api.auth.v3 import InternalTenantAccessTokenRequest
 from lark_oapi.ws.const import GEN_ENDPOINT_URI, INTERNAL_ERROR, SYSTEM_BUSY
 from pydantic import BaseModel
 from yarl import URL
 
-from adapters.errors import Misconfigured, PassingError
+from adapters.downloads import read_bounded
+from adapters.errors import Misconfigured, PassingError, Unreadable
 from adapters.feishu.timing import Timing
 from adapters.feishu.wire import Id, Malformed, Model, Text, decode, validate
 
+log = structlog.get_logger()
+
+MISSING_SCOPE = 99991672
 _DOMAINS = {"feishu": FEISHU_DOMAIN, "lark": LARK_DOMAIN}
 _DOMAIN_CURE = "set it to feishu, to lark, or to a base URL such as https://open.feishu.cn"
 _CREDENTIALS_CURE = (
@@ -33,8 +38,10 @@ _INVALID_TOKEN = {99991663, 99991664, 99991671}
 _APP_RATE_LIMIT = 99991400
 _WRONG_DOMAIN = 1000040351
 # 230020 is one chat's rate limit. It carries no wait, since a wait would hold the sends to every chat.
-_PASSING = {SYSTEM_BUSY, INTERNAL_ERROR, 230020, 230049}
+_PASSING = {SYSTEM_BUSY, INTERNAL_ERROR, 230020, 230049, 200810}
 _TOKEN_MARGIN_SECONDS = 300
+
+T = TypeVar("T")
 
 
 class Refused(Exception):
@@ -58,17 +65,20 @@ class _Token(BaseModel):
     expire: int
 
 
-class _Data(BaseModel):
+class Data(BaseModel):
     """The fields that any of our calls read."""
 
     open_id: Text = ""
     message_id: Text = ""
+    card_id: Text = ""
     URL: Text = ""
+    items: list[Any] | None = None
+    scopes: list[Any] | None = None
 
 
 class _Result(BaseModel):
-    data: _Data | None = None
-    bot: _Data | None = None
+    data: Data | None = None
+    bot: Data | None = None
 
 
 class Api:
@@ -85,7 +95,8 @@ class Api:
     async def bot_id(self) -> str:
         """The bot's open id. Raises `Misconfigured` or `PassingError`."""
         try:
-            result = await self._call(_request(HttpMethod.GET, "/open-apis/bot/v3/info"))
+            request = plain_request("GET", "/open-apis/bot/v3/info")
+            result = await self._with_token(lambda token: self._exchange(request, _Result, token))
         except _NotTheApi as error:
             raise Misconfigured(f"FEISHU_DOMAIN is wrong ({error}): {_DOMAIN_CURE}.") from None
         except Refused as refusal:
@@ -104,7 +115,7 @@ class Api:
         body = {"AppID": self._app_id, "AppSecret": self._app_secret}
         try:
             async with self._deadline():
-                result = await self._exchange(_request(HttpMethod.POST, GEN_ENDPOINT_URI, body), _Result)
+                result = await self._exchange(plain_request("POST", GEN_ENDPOINT_URI, body), _Result)
         except Refused as refusal:
             if refusal.code == _WRONG_DOMAIN:
                 raise Misconfigured(
@@ -120,18 +131,39 @@ class Api:
             raise PassingError("Feishu gave no address for the long connection")
         return result.data.URL
 
-    async def send(self, request: BaseRequest) -> str:
-        """The new message's id. Raises `Refused`, `Misconfigured` or `PassingError`."""
-        result = await self._call(request)
-        return result.data.message_id if result.data else ""
+    async def call(self, request: BaseRequest) -> Data:
+        """Raises `Refused` or `PassingError`."""
+        return (
+            await self._while_serving(lambda token: self._exchange(request, _Result, token))
+        ).data or Data()
 
-    async def _call(self, request: BaseRequest) -> _Result:
-        async with self._deadline():
+    async def download(self, request: BaseRequest, most_bytes: int) -> bytes:
+        """Raises `Unreadable` too."""
+
+        async def fetch(token: str) -> bytes:
+            async with self._open(request, token) as response:
+                if response.status == 200:
+                    return await read_bounded(response, most_bytes)
+                _interpret(response, await response.read(), _Result)
+                raise Unreadable("unavailable", f"HTTP {response.status}")
+
+        return await self._while_serving(fetch, self._timing.download)
+
+    async def _while_serving(self, attempt: Callable[[str], Awaitable[T]], seconds: float | None = None) -> T:
+        """Credentials that were good at the start may be put right while a reply waits."""
+        try:
+            return await self._with_token(attempt, seconds)
+        except Misconfigured as error:
+            log.error("feishu_misconfigured", reason=str(error))
+            raise PassingError(str(error)) from None
+
+    async def _with_token(self, attempt: Callable[[str], Awaitable[T]], seconds: float | None = None) -> T:
+        async with self._deadline(seconds):
             token = None
             for _ in range(2):
                 token = await self._current_token(rejected=token)
                 try:
-                    return await self._exchange(request, _Result, token)
+                    return await attempt(token)
                 except Refused as refusal:
                     if refusal.code not in _INVALID_TOKEN:
                         raise
@@ -153,29 +185,34 @@ class Api:
             return self._token
 
     @asynccontextmanager
-    async def _deadline(self) -> AsyncIterator[None]:
+    async def _deadline(self, seconds: float | None = None) -> AsyncIterator[None]:
         try:
-            async with asyncio.timeout(self._timing.call):
+            async with asyncio.timeout(seconds or self._timing.call):
                 yield
         except (aiohttp.ClientError, TimeoutError) as error:
             raise PassingError(f"no answer from {URL(self._base).host}: {type(error).__name__}") from None
 
     async def _exchange(self, request: BaseRequest, model: type[Model], token: str | None = None) -> Model:
+        async with self._open(request, token) as response:
+            return _interpret(response, await response.read(), model)
+
+    def _open(
+        self, request: BaseRequest, token: str | None
+    ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
         path = request.uri
         for name, value in request.paths.items():
             path = path.replace(f":{name}", quote(value, safe=""))
         headers = {"Content-Type": "application/json; charset=utf-8"}
         if token:
             headers["Authorization"] = f"Bearer {token}"
-        async with self._http.request(
+        return self._http.request(
             request.http_method.name,
             self._base + path,
             params=request.queries,
             data=request.body and JSON.marshal(request.body).encode(errors="replace"),
             headers=headers,
             allow_redirects=False,  # A redirect would carry the app's secret to another host.
-        ) as response:
-            return _interpret(response, await response.read(), model)
+        )
 
 
 def _interpret(response: aiohttp.ClientResponse, body: bytes, model: type[Model]) -> Model:
@@ -197,8 +234,8 @@ def _interpret(response: aiohttp.ClientResponse, body: bytes, model: type[Model]
     raise Refused(code, status)
 
 
-def _request(method: HttpMethod, uri: str, body: Any = None) -> BaseRequest:
-    return BaseRequest.builder().http_method(method).uri(uri).body(body).build()
+def plain_request(method: str, uri: str, body: Any = None) -> BaseRequest:
+    return BaseRequest.builder().http_method(HttpMethod[method]).uri(uri).body(body).build()
 
 
 def _base_url(domain: str) -> str:

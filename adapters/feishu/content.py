@@ -1,11 +1,13 @@
-"""The words of a text message or a rich-text post, as Markdown."""
+"""What a message holds: its words as Markdown, and its attachments."""
 
 import re
+from contextlib import suppress
 
 from pydantic import BaseModel
 
 from adapters.feishu.wire import Malformed, Message, Text, decode, validate
 from adapters.markdown.writer import Writer
+from adapters.messages import Attachment
 
 _EVERYONE = "@all"
 _PLACEHOLDER = re.compile(r"(@_user_\d+|@_all(?!\w))( ?)", re.ASCII)
@@ -18,7 +20,13 @@ class _Plain(BaseModel):
     text: Text
 
 
-class _Node(BaseModel):
+class _File(BaseModel):
+    image_key: Text | None = None
+    file_key: Text | None = None
+    file_name: Text | None = None
+
+
+class _Node(_File):
     tag: Text
     text: Text | None = None
     href: Text | None = None
@@ -32,7 +40,7 @@ class _Post(BaseModel):
     title: Text | None = None
     content: list[list[_Node]] | None = None
     content_v2: list[list[_Node]] | None = None
-    files: list[object] | None = None
+    files: list[_File] | None = None
 
 
 def read_text(message: Message, bot_id: str) -> str | None:
@@ -50,6 +58,28 @@ def read_text(message: Message, bot_id: str) -> str | None:
     except Malformed:
         pass
     return None
+
+
+def read_attachments(message: Message) -> tuple[Attachment, ...]:
+    files: list[_File] = []
+    with suppress(Malformed):
+        if message.message_type in ("image", "file"):
+            files = [validate(_File, decode(message.content))]
+        elif message.message_type == "post":
+            post = validate(_Post, _without_locale(decode(message.content)))
+            paragraphs = post.content or post.content_v2 or []
+            files = [
+                *(node for nodes in paragraphs for node in nodes if node.tag == "img"),
+                *(post.files or ()),
+            ]
+    return tuple(
+        Attachment(
+            name=file.file_name or "image",
+            handle={"message": message.message_id, "key": key, "type": "file" if file.file_key else "image"},
+        )
+        for file in files
+        if (key := file.file_key or file.image_key)
+    )
 
 
 def _label(pattern: re.Pattern[str], text: str, labels: dict[str, str]) -> str:

@@ -1,8 +1,8 @@
-"""From Feishu's message event to a neutral message."""
+"""From Feishu's events to neutral messages."""
 
-from adapters.feishu.content import read_text
-from adapters.feishu.wire import MessageEvent, UserIds
-from adapters.messages import Destination, Inbound, Sender
+from adapters.feishu.content import read_attachments, read_text
+from adapters.feishu.wire import ClickEvent, MessageEvent, UserIds
+from adapters.messages import Destination, Inbound, Sender, click_id
 
 
 def to_inbound(received: MessageEvent, app_id: str, bot_id: str) -> Inbound | None:
@@ -16,14 +16,13 @@ def to_inbound(received: MessageEvent, app_id: str, bot_id: str) -> Inbound | No
     if not direct and all(mention.open_id != bot_id for mention in mentions):
         return None
 
-    external = not author.tenant_key or author.tenant_key != received.header.tenant_key
-    text = read_text(message, bot_id)
+    text, attachments = read_text(message, bot_id), read_attachments(message)
     # A quoted reply has a root and a parent too: only `thread_id` means a topic.
     topic = {"topic": message.thread_id} if message.thread_id else {}
     route = {"chat": message.chat_id, "question": message.message_id, "chat_type": message.chat_type} | topic
     return Inbound(
         id=f"feishu:{app_id}:{message.message_id}",
-        sender=Sender(principal=f"feishu:{ids.open_id}", aliases=_aliases(ids, external), external=external),
+        sender=_sender(ids, author.tenant_key, received.header.tenant_key),
         chat=f"feishu-chat:{message.chat_id}",
         conversation=":".join(["feishu", message.chat_id, *topic.values()]),
         private=direct,
@@ -31,9 +30,29 @@ def to_inbound(received: MessageEvent, app_id: str, bot_id: str) -> Inbound | No
         names={
             f"feishu:{m.open_id}": m.name for m in mentions if m.name and m.open_id and m.open_id != bot_id
         },
-        unsupported=message.message_type if text is None else None,
+        unsupported=message.message_type if text is None and not attachments else None,
+        attachments=attachments,
+        follows=(topic or {"quoted": message.parent_id}) if message.parent_id else {},
         sent_at=message.sent_at,
         destination=Destination(platform="feishu", user=ids.open_id, route=route),
+    )
+
+
+def from_click(received: ClickEvent, app_id: str) -> Inbound:
+    """The event does not say what kind of chat holds the card, so it counts as a group."""
+    person, command = received.event.operator, received.event.action.value.command
+    chat, card = received.event.context.open_chat_id, received.event.context.open_message_id
+    route = {"chat": chat, "question": card, "chat_type": "group"}
+    return Inbound(
+        id=click_id(f"feishu:{app_id}:{card}", person.open_id, command),
+        sender=_sender(person, person.tenant_key, received.header.tenant_key),
+        chat=f"feishu-chat:{chat}",
+        conversation=f"feishu:{chat}",
+        private=False,
+        text=command,
+        clicked=True,
+        sent_at=received.sent_at,
+        destination=Destination(platform="feishu", user=person.open_id, route=route),
     )
 
 
@@ -41,8 +60,10 @@ def id_type(user: str) -> str:
     return {"ou_": "open_id", "on_": "union_id"}.get(user[:3], "user_id")
 
 
-def _aliases(ids: UserIds, external: bool) -> tuple[str, ...]:
+def _sender(ids: UserIds, tenant: str | None, home: str | None) -> Sender:
+    external = not tenant or tenant != home
     # Each tenant chooses its own user ids, so a foreign one, or one that is spelt like
     # another kind of id, could match someone else's entry in the allowlist.
     trusted = not external and id_type(ids.user_id or "") == "user_id"
-    return tuple(f"feishu:{alias}" for alias in (ids.union_id, ids.user_id if trusted else None) if alias)
+    aliases = tuple(f"feishu:{alias}" for alias in (ids.union_id, ids.user_id if trusted else None) if alias)
+    return Sender(principal=f"feishu:{ids.open_id}", aliases=aliases, external=external)

@@ -1,6 +1,8 @@
 """The long connection's protobuf frames, and events that arrive in several."""
 
+import json
 import time
+from base64 import b64encode
 from dataclasses import dataclass, field
 
 from lark_oapi.ws.enum import FrameType
@@ -28,9 +30,10 @@ class Delivery:
     frame: Frame
     arrived: float = field(default_factory=time.monotonic)
 
-    def acknowledgement(self) -> bytes:
+    def acknowledgement(self, content: object) -> bytes:
         self.frame.headers.add(key="biz_rt", value=str(round((time.monotonic() - self.arrived) * 1000)))
-        self.frame.payload = b'{"code":200}'
+        data = {"data": b64encode(json.dumps(content).encode()).decode()} if content else {}
+        self.frame.payload = json.dumps({"code": 200, **data}).encode()
         return bytes(self.frame.SerializeToString())
 
 

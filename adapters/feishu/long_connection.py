@@ -119,9 +119,8 @@ class LongConnection:
         """Any failure withholds the acknowledgement, so that Feishu sends the event again."""
         try:
             async with asyncio.timeout(self._timing.silence):
-                if received := validate(Envelope, decode(delivery.payload)).message_event():
-                    await receive(received)
-                await socket.send_bytes(delivery.acknowledgement())
+                received = validate(Envelope, decode(delivery.payload)).known_event()
+                await socket.send_bytes(delivery.acknowledgement(await receive(received) if received else {}))
         except Malformed as error:
             log.warning("feishu_event_malformed", reason=str(error))
         except (NotStored, ConnectionError, TimeoutError) as error:

@@ -1,19 +1,23 @@
 """The adapter as the gateway sees it."""
 
+from typing import Any
+
 import aiohttp
 from aiohttp import web
 
+from adapters.allowance import Allowance
 from adapters.errors import NotStored
-from adapters.feishu import rendering, reply
+from adapters.feishu import manifest, reading, rendering, reply
 from adapters.feishu.api import Api
-from adapters.feishu.events import to_inbound
+from adapters.feishu.canvas import CardCanvas, CardKit
+from adapters.feishu.events import from_click, to_inbound
 from adapters.feishu.long_connection import LongConnection
 from adapters.feishu.timing import Timing
 from adapters.feishu.webhook import Webhook
-from adapters.feishu.wire import MessageEvent, Receive
+from adapters.feishu.wire import ClickEvent, MessageEvent, Receive
 from adapters.markdown import split
-from adapters.messages import Destination, Part
-from adapters.ports import Admit
+from adapters.messages import Attachment, Destination, Inbound, Part, Said
+from adapters.ports import Admit, Canvas, Notes
 
 
 class Feishu:
@@ -36,6 +40,8 @@ class Feishu:
         self._app_id = app_id
         self._bot_id: str | None = None
         self._api = Api(http, app_id, app_secret, domain, timing)
+        self._cards = CardKit(self._api)
+        self.allowance = Allowance(per_minute=900, burst=50)  # CardKit takes 1,000 a minute, and 50 a second.
         self._transport = (
             Webhook(app_id, verification_token, encrypt_key, timing)
             if verification_token or encrypt_key
@@ -49,12 +55,24 @@ class Feishu:
     async def start(self) -> None:
         self._bot_id = await self._api.bot_id()
 
+    async def missing_scopes(self) -> list[str]:
+        return await manifest.missing_scopes(self._api)
+
     def routes(self, admit: Admit) -> list[web.RouteDef]:
         return [self._transport.route(self._receiver(admit))] if isinstance(self._transport, Webhook) else []
 
     async def listen(self, admit: Admit) -> None:
         if isinstance(self._transport, LongConnection):
             await self._transport.run(self._receiver(admit))
+
+    async def earlier(self, message: Inbound) -> list[Said]:
+        return await reading.earlier(self._api, message, self._app_id, self._bot_id or "")
+
+    async def download(self, attachment: Attachment, most_bytes: int) -> bytes:
+        return await reading.download(self._api, attachment, most_bytes)
+
+    def canvas(self, key: str, destination: Destination, notes: Notes, since: float | None) -> Canvas:
+        return CardCanvas(self._cards, key, destination, notes, inherited=since is not None)
 
     def split(self, markdown: str, destination: Destination) -> list[str]:
         return split(markdown, rendering.fits)
@@ -67,10 +85,17 @@ class Feishu:
         return None
 
     def _receiver(self, admit: Admit) -> Receive:
-        async def receive(event: MessageEvent) -> None:
+        async def receive(event: MessageEvent | ClickEvent) -> dict[str, Any]:
             if self._bot_id is None:
                 raise NotStored("The bot is still starting.")
+            if isinstance(event, ClickEvent):
+                try:
+                    await admit(from_click(event, self._app_id))
+                except NotStored as error:  # Feishu never sends a click again, so the person has to.
+                    return {"toast": {"type": "error", "content": str(error)}}
+                return {"toast": {"type": "success", "content": "✓"}}
             if inbound := to_inbound(event, self._app_id, self._bot_id):
                 await admit(inbound)
+            return {}
 
         return receive

@@ -2,13 +2,16 @@
 
 import json
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from markdown_it.tree import SyntaxTreeNode
 
 from adapters.markdown import parse
 from adapters.markdown.writer import Writer
+from adapters.messages import Button, Draft
 
+TEXT_ELEMENT = "answer"
 MAX_CARD_BYTES = 24_000
 """Feishu takes 30 KB, counted after it has expanded the styling."""
 MAX_TABLES = 3
@@ -29,10 +32,37 @@ class Content(NamedTuple):
     body: str
 
 
-def card(markdown: str) -> Content:
-    element = {"tag": "markdown", "content": _defuse(_WRITER.blocks(parse(markdown).children))}
-    layout = {"schema": "2.0", "config": {"width_mode": "fill"}, "body": {"elements": [element]}}
-    return Content("interactive", _json(layout))
+def card(markdown: str, buttons: Sequence[Button] = ()) -> Content:
+    return Content("interactive", layout(card_text(markdown), buttons))
+
+
+def card_text(markdown: str) -> str:
+    return _defuse(_WRITER.blocks(parse(markdown).children))
+
+
+def draft_text(draft: Draft) -> str:
+    status = draft.status and f"<font color='grey'>{_defuse(_escape(draft.status))}</font>"
+    return "\n\n".join(filter(None, [draft.markdown and card_text(draft.markdown), status]))
+
+
+def layout(text: str, buttons: Sequence[Button], *, streaming: bool = False) -> str:
+    """A card's JSON, for text that is already rendered."""
+    elements: list[object] = [{"tag": "markdown", "element_id": TEXT_ELEMENT, "content": text}]
+    if buttons:
+        columns = [{"tag": "column", "width": "auto", "elements": [_button(button)]} for button in buttons]
+        elements.append({"tag": "column_set", "columns": columns})
+    config = {"width_mode": "fill", "update_multi": True, "streaming_mode": streaming}
+    return _json({"schema": "2.0", "config": config, "body": {"elements": elements}})
+
+
+def _button(button: Button) -> dict[str, object]:
+    return {
+        "tag": "button",
+        "type": button.style,
+        "size": "small",
+        "text": {"tag": "plain_text", "content": button.label},
+        "behaviors": [{"type": "callback", "value": {"command": button.command}}],
+    }
 
 
 def plain_text(text: str) -> Content:

@@ -1,22 +1,19 @@
 """Sends one part of a reply, changing its form or its place when Feishu definitely refuses it."""
 
-import asyncio
 from enum import Enum
 
 import structlog
 from lark_oapi import BaseRequest
 from lark_oapi.api.im.v1 import CreateMessageRequest, ReplyMessageRequest
 
-from adapters.errors import Misconfigured, PassingError, PermanentError
+from adapters.errors import PermanentError
 from adapters.feishu import rendering
 from adapters.feishu.api import Api, Refused
 from adapters.feishu.events import id_type
+from adapters.markdown import off_loop
 from adapters.messages import Destination, Part
 
 log = structlog.get_logger()
-
-_SLOW_TO_PARSE = 2000
-"""Characters past which rendering would hold up the event loop."""
 
 _BAD_CARD = {230099, 230025, 200860}
 _SENSITIVE = {230022, 230028}
@@ -56,7 +53,8 @@ class _Place(Enum):
     PERSON = "p"
 
 
-async def send(api: Api, part: Part, destination: Destination) -> str:
+async def send(api: Api, part: Part, destination: Destination, ready: rendering.Content | None = None) -> str:
+    """Content that is `ready` goes as it is, in place of the part's text."""
     route = destination.route
     form = _Form.CARD
     place = _Place.TOPIC if "topic" in route else _Place.REPLY if route else _Place.PERSON
@@ -65,15 +63,13 @@ async def send(api: Api, part: Part, destination: Destination) -> str:
         # The same on every attempt, and new for each fallback, as Feishu asks of different content.
         uuid = f"{part.key}-{form.value}{place.value}"
         try:
-            return await api.send(_request(await _render(part, form), uuid, destination, place))
-        except Misconfigured as error:
-            log.error("feishu_misconfigured", reason=str(error))
-            raise PassingError(str(error)) from None
+            content = ready or await _render(part, form)
+            return (await api.call(_request(content, uuid, destination, place))).message_id
         except Refused as refusal:
             code = refusal.code
-        if code in _BAD_CARD and form is _Form.CARD:
+        if code in _BAD_CARD and form is _Form.CARD and not ready:
             form = _Form.TEXT
-        elif code in _SENSITIVE and form is not _Form.NOTICE:
+        elif code in _SENSITIVE and form is not _Form.NOTICE and not ready:
             form = _Form.NOTICE
         elif code in _CANNOT_THREAD and place is _Place.TOPIC:
             place = _Place.REPLY
@@ -94,9 +90,7 @@ def _may_post_unquoted(code: int, route: dict[str, str]) -> bool:
 async def _render(part: Part, form: _Form) -> rendering.Content:
     if form is not _Form.CARD:
         return rendering.plain_text(part.markdown if form is _Form.TEXT else _WITHHELD)
-    if len(part.markdown) > _SLOW_TO_PARSE:
-        return await asyncio.to_thread(rendering.card, part.markdown)
-    return rendering.card(part.markdown)
+    return await off_loop(lambda: rendering.card(part.markdown, part.buttons), part.markdown)
 
 
 def _request(content: rendering.Content, uuid: str, destination: Destination, place: _Place) -> BaseRequest:

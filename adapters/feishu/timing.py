@@ -7,6 +7,7 @@ from dataclasses import dataclass
 class Timing:
     call: float = 10
     """For one API call, its token included; for opening a socket; for reading a webhook's body."""
+    download: float = 30
     ping: float = 10
     """Feishu suggests two minutes, for which a dead socket would swallow its share of the events."""
     silence: float = 25

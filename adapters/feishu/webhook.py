@@ -71,13 +71,13 @@ class Webhook:
             )
         if _is_challenge(envelope):
             return web.json_response({"challenge": envelope.challenge})
-        if received := envelope.message_event():
+        if received := envelope.known_event():
             if received.header.app_id != self._app_id:
                 raise _Forged("meant for another app than FEISHU_APP_ID")
-            # The message's own time is under the signature, and holds whether or not retries are re-signed.
-            if abs(time.time() - received.event.message.sent_at) > REPLAY_WINDOW_SECONDS:
+            # The event's own time is under the signature, and holds whether or not retries are re-signed.
+            if abs(time.time() - received.sent_at) > REPLAY_WINDOW_SECONDS:
                 raise _Forged("outside the replay window: a replay, or this host's clock is wrong")
-            await receive(received)
+            return web.json_response(await receive(received))
         return web.json_response({})
 
     def _unseal(self, request: web.Request, body: bytes, key: str) -> Envelope:

@@ -39,6 +39,8 @@ Id = Annotated[Text, Field(min_length=1)]
 
 class Header(BaseModel):
     event_type: Text
+    create_time: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+    """In microseconds for a click. A message has a time of its own."""
     token: Text | None = None
     app_id: Text | None = None
     tenant_key: Text | None = None
@@ -53,9 +55,13 @@ class Envelope(BaseModel):
     challenge: Text | None = None
     token: Text | None = None
 
-    def message_event(self) -> "MessageEvent | None":
-        if self.header and self.header.event_type == "im.message.receive_v1":
-            return validate(MessageEvent, {"header": self.header, "event": self.event})
+    def known_event(self) -> "MessageEvent | ClickEvent | None":
+        whole = {"header": self.header, "event": self.event}
+        match self.header and self.header.event_type:
+            case "im.message.receive_v1":
+                return validate(MessageEvent, whole)
+            case "card.action.trigger":
+                return validate(ClickEvent, whole)
         return None
 
 
@@ -90,6 +96,7 @@ class Message(BaseModel):
     create_time: int = Field(ge=0, lt=2**53)
     content: str = ""
     thread_id: Text | None = None
+    parent_id: Text | None = None
     mentions: list[Mention] | None = None
 
     @property
@@ -106,6 +113,43 @@ class MessageEvent(BaseModel):
     header: Header
     event: Received
 
+    @property
+    def sent_at(self) -> float:
+        return self.event.message.sent_at
 
-Receive = Callable[[MessageEvent], Awaitable[None]]
-"""Returns once the event may be acknowledged. Raises `NotStored` otherwise."""
+
+class Operator(UserIds):
+    open_id: Id
+    tenant_key: Text | None = None
+
+
+class Value(BaseModel):
+    command: Id
+
+
+class Action(BaseModel):
+    value: Value
+
+
+class Context(BaseModel):
+    open_message_id: Id
+    open_chat_id: Id
+
+
+class Click(BaseModel):
+    operator: Operator
+    action: Action
+    context: Context
+
+
+class ClickEvent(BaseModel):
+    header: Header
+    event: Click
+
+    @property
+    def sent_at(self) -> float:
+        return float(self.header.create_time or 0) / 1e6
+
+
+Receive = Callable[[MessageEvent | ClickEvent], Awaitable[dict[str, Any]]]
+"""Returns the acknowledgement's content, once it may be sent. Raises `NotStored` otherwise."""

@@ -1,6 +1,6 @@
 """Markdown for every platform: one dialect, and one way to cut a long reply into messages."""
 
-from adapters.markdown.parser import parse
+from adapters.markdown.parser import off_loop, parse
 from adapters.markdown.splitter import split
 
-__all__ = ["parse", "split"]
+__all__ = ["off_loop", "parse", "split"]

@@ -1,5 +1,9 @@
 """CommonMark with tables and strikethrough, adjusted wherever the parser would discard text."""
 
+import asyncio
+from collections.abc import Callable
+from typing import TypeVar
+
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock, paragraph, table
 from markdown_it.rules_block.table import escapedSplit, getLine
@@ -10,11 +14,19 @@ from markdown_it.tree import SyntaxTreeNode
 _MAX_DEPTH = 16
 """Markup nested deeper than this stays text, so a renderer may recurse freely."""
 _MAX_PADDING = 256
+LONG_TEXT = 2000
+
+T = TypeVar("T")
 
 
 def parse(markdown: str) -> SyntaxTreeNode:
     """The token tree. Raw HTML, reference links and their definitions are ordinary text in it."""
     return SyntaxTreeNode(_PARSER.parse(markdown))
+
+
+async def off_loop(work: Callable[[], T], markdown: str) -> T:
+    """Parsing a long text takes long enough to hold up other turns; a short one is not worth a thread."""
+    return await asyncio.to_thread(work) if len(markdown) > LONG_TEXT else work()
 
 
 def _deep_block(state: StateBlock, start: int, end: int, silent: bool) -> bool:

@@ -11,10 +11,13 @@ from pydantic import HttpUrl, ValidationError
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
+from yarl import URL
 
-from adapters.errors import Misconfigured, PassingError, PermanentError
+from adapters.downloads import read_bounded
+from adapters.errors import Misconfigured, PassingError, PermanentError, Unreadable
 
 _NEEDED_SCOPES = {"chat:write", "im:write"}
+_FILE_SERVERS = (URL("https://files.slack.com"), URL("https://files.slack-gov.com"))
 _PASSING = {"internal_error", "fatal_error", "service_unavailable", "request_timeout", "team_added_to_org"}
 _BOT_TOKEN_CURE = "copy the Bot User OAuth Token (xoxb-...) from the app's OAuth & Permissions page"
 _APP_TOKEN_CURE = "make an app-level token (xapp-...) with connections:write on the Basic Information page"
@@ -35,6 +38,8 @@ class Identity:
     bot_id: str
     team_id: str
     enterprise_id: str | None
+    scopes: frozenset[str] | None = None
+    """None where Slack did not say."""
 
     def belongs_to(self, *organisations: str | None) -> bool:
         """Whether any of these is the bot's own workspace or Grid organisation."""
@@ -64,12 +69,15 @@ class Api:
             raise _misconfigured("SLACK_BOT_TOKEN", refusal, _BOT_TOKEN_CURE) from None
         if not (found.get("user_id") and found.get("bot_id") and found.get("team_id")):
             raise Misconfigured(f"SLACK_BOT_TOKEN does not belong to a bot: {_BOT_TOKEN_CURE}")
-        granted = found.headers.get("X-OAuth-Scopes")
-        if granted is not None and (missing := _NEEDED_SCOPES - set(re.split(r",\s*", granted))):
+        listed = found.headers.get("X-OAuth-Scopes")
+        granted = None if listed is None else frozenset(re.split(r",\s*", listed))
+        if granted is not None and (missing := _NEEDED_SCOPES - granted):
             raise Misconfigured(
                 f"SLACK_BOT_TOKEN lacks {' and '.join(sorted(missing))}: add the scope and reinstall the app"
             )
-        return Identity(found["user_id"], found["bot_id"], found["team_id"], found.get("enterprise_id"))
+        return Identity(
+            found["user_id"], found["bot_id"], found["team_id"], found.get("enterprise_id"), granted
+        )
 
     async def socket_url(self) -> str:
         """Good for one connection, and a secret."""
@@ -104,6 +112,22 @@ class Api:
             raise unreachable("response_url", error) from None
         if answer.status != 200:
             raise _failure("response_url", answer.status, answer.headers, None)
+
+    async def download(self, url: str, most_bytes: int) -> tuple[str, bytes]:
+        """A file's type and content. Raises `Unreadable` or `PassingError`."""
+        # The request carries the token, so it goes only to Slack's file servers, or to the API's own host.
+        if URL(url).origin() not in (*_FILE_SERVERS, URL(self.client.base_url).origin()):
+            raise Unreadable("unavailable", "it is not kept in Slack")
+        headers = {"Authorization": f"Bearer {self.client.token}"}
+        try:
+            async with self._http.get(url, headers=headers, allow_redirects=False) as answer:
+                if answer.status in (302, 401, 403):
+                    raise Unreadable("scope", "files:read")
+                if answer.status != 200:
+                    raise Unreadable("unavailable", f"HTTP {answer.status}")
+                return answer.content_type, await read_bounded(answer, most_bytes)
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise unreachable("the download", error) from None
 
 
 def unreachable(call: str, error: Exception) -> PassingError:

@@ -1,12 +1,12 @@
-"""Slack's events and slash commands, as neutral messages."""
+"""Slack's events, slash commands and clicks, as neutral messages."""
 
 import re
 import time
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, StringConstraints
+from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
 
-from adapters.messages import Destination, Inbound, Sender
+from adapters.messages import Attachment, Destination, Inbound, Sender, click_id
 from adapters.slack.api import Identity
 
 _HUMAN_SUBTYPES = (None, "file_share", "thread_broadcast", "me_message")
@@ -24,6 +24,12 @@ def _valid_unicode(value: object) -> object:
 Text = Annotated[str, BeforeValidator(_valid_unicode)]
 Id = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9._-]+$")]
 Timestamp = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,12}\.[0-9]{1,12}$")]
+ResponseUrl = Annotated[str, StringConstraints(pattern=r"^https?://[!-~]+$")]
+
+
+class _File(BaseModel):
+    id: Id
+    name: Text | None = None
 
 
 class _Profile(BaseModel):
@@ -39,7 +45,7 @@ class _Message(BaseModel):
     thread_ts: Timestamp | None = None
     channel_type: str | None = None
     text: Text | None = None
-    files: list[object] | None = None
+    files: list[_File] | None = None
     team: str | None = None
     user_team: str | None = None
     user_profile: _Profile | None = None
@@ -65,7 +71,30 @@ class _Command(BaseModel):
     team_id: str | None = None
     enterprise_id: str | None = None
     trigger_id: Id
-    response_url: Annotated[str, StringConstraints(pattern=r"^https?://[!-~]+$")]
+    response_url: ResponseUrl
+
+
+class _Person(BaseModel):
+    id: Id
+    username: Text | None = None
+    team_id: str | None = None
+
+
+class _Container(BaseModel):
+    channel_id: Id
+    message_ts: Timestamp
+    thread_ts: Timestamp | None = None
+
+
+class _Action(BaseModel):
+    value: Text
+
+
+class _Click(BaseModel):
+    user: _Person
+    container: _Container
+    actions: Annotated[list[_Action], Field(min_length=1)]
+    response_url: ResponseUrl
 
 
 def is_human_message(event: dict[str, object], bot: Identity) -> bool:
@@ -87,13 +116,11 @@ def from_event(body: object, bot: Identity) -> Inbound | None:
         # In a direct chat, leave it to its `message` twin, which says that the chat is private.
         addressed = direct or not event.channel.startswith("D")
     else:
-        addressed = direct or any(
-            found[1] == f"@{bot.user_id}" for found in _MARKUP.finditer(event.text or "")
-        )
+        addressed = direct or mentions(event.text or "", bot)
     if not addressed:
         return None
 
-    text, names = _plain(event.text or "", bot)
+    text, names = as_typed(event.text or "", bot)
     thread = event.thread_ts or (None if direct else event.ts)
     place = f"slack:{bot.team_id}:{event.channel}"
     profile = event.user_profile or _Profile()
@@ -109,12 +136,14 @@ def from_event(body: object, bot: Identity) -> Inbound | None:
         private=direct,
         text=text,
         names=names,
-        unsupported="file" if event.files and not text else None,
+        attachments=tuple(Attachment(name=f.name or f.id, handle={"id": f.id}) for f in event.files or ()),
+        follows={"thread_ts": thread, "ts": event.ts} if thread and thread != event.ts else {},
         sent_at=float(event.ts),
         destination=Destination(
             platform="slack",
             user=event.user,
-            route={"channel": event.channel} | ({"thread_ts": thread} if thread else {}),
+            route={"channel": event.channel, "team": event.user_team or event.team or bot.team_id}
+            | ({"thread_ts": thread} if thread else {}),
         ),
     )
 
@@ -122,7 +151,7 @@ def from_event(body: object, bot: Identity) -> Inbound | None:
 def from_command(body: object, bot: Identity) -> Inbound:
     """Raises `ValidationError`."""
     command = _Command.model_validate(body)
-    text, names = _plain(command.text, bot)
+    text, names = as_typed(command.text, bot)
     if command.command == "/menshen":
         text = "/" + (text.lstrip("/!") or "help")
     return Inbound(
@@ -139,9 +168,37 @@ def from_command(body: object, bot: Identity) -> Inbound:
         names=names,
         sent_at=time.time(),  # A command carries no time, and is never delivered late.
         destination=Destination(
-            platform="slack", user=command.user_id, route={"response_url": command.response_url}
+            platform="slack",
+            user=command.user_id,
+            route={"response_url": command.response_url},
+            fleeting=True,
         ),
     )
+
+
+def from_click(body: object, bot: Identity) -> Inbound:
+    """Only the person who clicked sees the reply. Raises `ValidationError`."""
+    click = _Click.model_validate(body)
+    person, where, command = click.user, click.container, click.actions[0].value
+    place = f"slack:{bot.team_id}:{where.channel_id}"
+    route = {"response_url": click.response_url} | ({"beside": where.thread_ts} if where.thread_ts else {})
+    return Inbound(
+        id=click_id(f"{place}:{where.message_ts}", person.id, command),
+        sender=Sender(
+            principal=f"slack:{person.id}", name=person.username, external=not bot.belongs_to(person.team_id)
+        ),
+        chat=f"slack-channel:{where.channel_id}",
+        conversation=f"{place}:commands:{person.id}",
+        private=True,
+        text=command,
+        clicked=True,
+        sent_at=time.time(),
+        destination=Destination(platform="slack", user=person.id, route=route, fleeting=True),
+    )
+
+
+def mentions(text: str, bot: Identity) -> bool:
+    return any(found[1] == f"@{bot.user_id}" for found in _MARKUP.finditer(text))
 
 
 def _is_colleague(callback: _Callback, bot: Identity) -> bool:
@@ -156,7 +213,7 @@ def _is_colleague(callback: _Callback, bot: Identity) -> bool:
     )
 
 
-def _plain(text: str, bot: Identity) -> tuple[str, dict[str, str]]:
+def as_typed(text: str, bot: Identity) -> tuple[str, dict[str, str]]:
     """The text as it was typed, and the names that came with its mentions."""
     names: dict[str, str] = {}
 

@@ -4,10 +4,13 @@ import aiohttp
 from aiohttp import web
 from slack_sdk.signature import SignatureVerifier
 
-from adapters.errors import Misconfigured
-from adapters.messages import Destination, Part
-from adapters.ports import Admit
+from adapters.allowance import Allowance
+from adapters.errors import Misconfigured, Unreadable
+from adapters.messages import Attachment, Destination, Inbound, Part, Said
+from adapters.ports import Admit, Canvas, Notes
+from adapters.slack import manifest, reading
 from adapters.slack.api import Api, Identity
+from adapters.slack.canvas import MessageCanvas, Studio
 from adapters.slack.receiver import Receiver
 from adapters.slack.reply import Replies
 from adapters.slack.socket_mode import SocketMode
@@ -36,6 +39,8 @@ class Slack:
     ) -> None:
         self._api = Api(http, bot_token, app_token, api_url)
         self._replies = Replies(self._api)
+        # A draft ends in a `chat.update`, of which a workspace has 50 a minute. It has 20 streams.
+        self.allowance, self._streams = Allowance(per_minute=50, burst=50), Allowance(per_minute=20, burst=20)
         self._bot: Identity | None = None
         self._socket: SocketMode | None = None
         self._verifier: SignatureVerifier | None = None
@@ -56,6 +61,11 @@ class Slack:
         """The app token is tried only by `listen`, because Slack allows about one such call a minute."""
         self._bot = await self._api.identify()
 
+    async def missing_scopes(self) -> list[str]:
+        if (granted := self._identity().scopes) is None:
+            raise Unreadable("unavailable", "Slack did not list them")
+        return [scope for scope in manifest.SCOPES if scope not in granted]
+
     def routes(self, admit: Admit) -> list[web.RouteDef]:
         if not self._verifier:
             return []
@@ -65,6 +75,16 @@ class Slack:
         if self._socket:
             await self._socket.listen(self._receiver(admit))
 
+    async def earlier(self, message: Inbound) -> list[Said]:
+        return await reading.earlier(self._api, message, self._identity())
+
+    async def download(self, attachment: Attachment, most_bytes: int) -> bytes:
+        return await reading.download(self._api, attachment, most_bytes)
+
+    def canvas(self, key: str, destination: Destination, notes: Notes, since: float | None) -> Canvas:
+        studio = Studio(self._api, self._replies, self._identity(), self._streams)
+        return MessageCanvas(studio, key, destination, notes, since)
+
     def split(self, markdown: str, destination: Destination) -> list[str]:
         return self._replies.split(markdown)
 
@@ -72,10 +92,10 @@ class Slack:
         return await self._replies.send(part, destination)
 
     async def find(self, part: Part, destination: Destination, since: float) -> str | None:
-        return await self._replies.find(part, destination, since, self._identity())
+        return await self._replies.find(part.key, destination, since, self._identity())
 
     def _receiver(self, admit: Admit) -> Receiver:
-        return Receiver(self._api.client, self._identity(), admit)
+        return Receiver(self._api.client, self._identity(), admit, self._replies)
 
     def _identity(self) -> Identity:
         if self._bot is None:

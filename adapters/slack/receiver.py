@@ -1,6 +1,8 @@
 """The Bolt app behind both transports. It answers 200 only once a message is stored or of no concern."""
 
+import asyncio
 import re
+from contextlib import suppress
 from typing import Any
 
 import structlog
@@ -11,16 +13,18 @@ from slack_bolt.authorization.async_authorize import AsyncAuthorize
 from slack_bolt.request.async_request import AsyncBoltRequest
 from slack_sdk.web.async_client import AsyncWebClient
 
-from adapters.errors import NotStored
+from adapters.errors import NotStored, PassingError, PermanentError
 from adapters.messages import Inbound
 from adapters.ports import Admit
 from adapters.slack import events
 from adapters.slack.api import Identity
 from adapters.slack.rendering import escape
+from adapters.slack.reply import Replies
 
 log = structlog.get_logger()
 
 _ANY = re.compile("")
+_APOLOGY_SECONDS = 0.8  # What storing has left of Slack's three seconds.
 
 
 class _Installed(AsyncAuthorize):
@@ -36,7 +40,8 @@ class _Installed(AsyncAuthorize):
 
 
 class Receiver:
-    def __init__(self, client: AsyncWebClient, bot: Identity, admit: Admit) -> None:
+    def __init__(self, client: AsyncWebClient, bot: Identity, admit: Admit, replies: Replies) -> None:
+        self._replies = replies
         self._bot = bot
         self._admit = admit
         self._app = AsyncApp(
@@ -54,6 +59,7 @@ class Receiver:
         )
         self._app.event(_ANY)(self._on_event)
         self._app.command(_ANY)(self._on_command)
+        self._app.action(_ANY)(self._on_click)
         self._app.error(_malformed)
 
     async def receive(self, payload: str | dict[str, Any]) -> BoltResponse:
@@ -87,6 +93,17 @@ class Receiver:
             return BoltResponse(status=200, body={"response_type": "ephemeral", "text": escape(str(error))})
         return BoltResponse(status=200)
 
+    async def _on_click(self, body: dict[str, Any]) -> BoltResponse:
+        click = events.from_click(body, self._bot)
+        try:
+            await self._store(click)
+        except NotStored as error:
+            # Nor a click, whose acknowledgement can carry no text.
+            with suppress(PassingError, PermanentError, TimeoutError):
+                async with asyncio.timeout(_APOLOGY_SECONDS):
+                    await self._replies.respond(click.destination, escape(str(error)))
+        return BoltResponse(status=200)
+
     async def _store(self, inbound: Inbound) -> None:
         try:
             await self._admit(inbound)
@@ -99,4 +116,6 @@ class Receiver:
 
 async def _malformed(error: Exception) -> BoltResponse:
     log.warning("slack_payload_malformed", cause=type(error).__name__)  # Its text may quote the payload.
-    return BoltResponse(status=400, body={"error": "the body is not a well-formed Slack event or command"})
+    return BoltResponse(
+        status=400, body={"error": "the body is not a well-formed Slack event, command or click"}
+    )

@@ -13,10 +13,11 @@ from rich.cells import cell_len
 
 from adapters.markdown import parse
 from adapters.markdown.writer import Writer
+from adapters.messages import Button
 
 MAX_MARKDOWN = 12_000
 _MAX_TEXT = 40_000
-_MAX_BLOCKS = 50
+_MAX_BLOCKS = 49  # Of 50: the buttons take one.
 _PREVIEW = 200
 _MAX_PADDING = 40
 
@@ -62,6 +63,21 @@ def render(markdown: str) -> Rendered:
         mrkdwn=_Mrkdwn().blocks(nodes),
         blocks=sum(len(list(run)) if own else 1 for own, run in runs),
     )
+
+
+def button_row(buttons: Sequence[Button], key: str) -> list[dict[str, object]]:
+    elements = [
+        {"type": "button", "action_id": str(n), "text": {"type": "plain_text", "text": button.label}}
+        | {"value": button.command}
+        | ({} if button.style == "default" else {"style": button.style})
+        for n, button in enumerate(buttons)
+    ]
+    return [{"type": "actions", "block_id": key, "elements": elements}] if buttons else []
+
+
+def status_text(status: str) -> str:
+    """For a field of plain text."""
+    return _MENTION.sub(f"<{_GAP}", _quiet(status))
 
 
 def escape(text: str) -> str:

@@ -1,5 +1,6 @@
 """Posting a reply, and finding it again when the outcome of posting is unknown."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -8,15 +9,16 @@ import structlog
 from adapters.markdown import split
 from adapters.messages import Destination, Part
 from adapters.slack.api import Api, Identity, Refused
-from adapters.slack.rendering import MAX_MARKDOWN, render
+from adapters.slack.rendering import MAX_MARKDOWN, button_row, render
 
 log = structlog.get_logger()
 
 # Slack fetches a link to preview it, so a URL that carries a secret would need no click.
-_INERT = {"unfurl_links": False, "unfurl_media": False, "link_names": False}
+INERT = {"unfurl_links": False, "unfurl_media": False, "link_names": False}
 _BLOCKS_REFUSED = ("invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long")
 _CLOCK_SKEW_SECONDS = 300  # As much as Slack's signatures allow.
 _MAX_PAGES = 5
+_MAX_SECTION = 3000
 
 
 class Replies:
@@ -30,21 +32,17 @@ class Replies:
 
     async def send(self, part: Part, destination: Destination) -> str:
         rendered = self._render(part.markdown)
-        if url := destination.route.get("response_url"):
+        # Slack's webhooks are reported to reject `markdown` blocks, and each attempt spends a use.
+        if "response_url" in destination.route:
             try:
-                # Slack's webhooks are reported to reject `markdown` blocks, and each attempt spends a use.
-                await self._api.respond(url, {"response_type": "ephemeral", "text": rendered.mrkdwn} | _INERT)
+                await self.respond(destination, rendered.mrkdwn, button_row(part.buttons, part.key))
                 return ""
             except Refused as refusal:
                 log.info("slack_answering_directly", cause=str(refusal), part=part.key)
 
-        channel, thread = await self._place(destination)
-        message = {"channel": channel, "metadata": _metadata(part), **_INERT}
-        if thread:
-            message["thread_ts"] = thread
+        message = await self.envelope(destination, part.key)
         try:
-            rich = {"text": rendered.preview, "blocks": [{"type": "markdown", "text": rendered.markdown}]}
-            posted = await self._api.call("chat.postMessage", json=message | rich)
+            posted = await self._api.call("chat.postMessage", json=message | self.content(part))
         except Refused as refusal:
             if refusal.code not in _BLOCKS_REFUSED:
                 raise
@@ -52,7 +50,29 @@ class Replies:
             posted = await self._api.call("chat.postMessage", json=message | {"text": rendered.mrkdwn})
         return str(posted.get("ts", ""))
 
-    async def find(self, part: Part, destination: Destination, since: float, bot: Identity) -> str | None:
+    async def respond(self, destination: Destination, mrkdwn: str, buttons: Sequence[object] = ()) -> None:
+        """To one person, through the response URL of their command or click."""
+        message: dict[str, object] = {"response_type": "ephemeral", "replace_original": False, "text": mrkdwn}
+        if thread := destination.route.get("beside"):
+            message["thread_ts"] = thread
+        if buttons and len(mrkdwn) <= _MAX_SECTION:  # Longer text goes without them.
+            section = {"type": "section", "text": {"type": "mrkdwn", "text": mrkdwn, "verbatim": True}}
+            message["blocks"] = [section, *buttons]
+        await self._api.respond(destination.route["response_url"], message | INERT)
+
+    async def envelope(self, destination: Destination, key: str) -> dict[str, Any]:
+        """All of a post but its content."""
+        channel, thread = await self._place(destination)
+        return {"channel": channel, "metadata": metadata(key), **INERT} | (
+            {"thread_ts": thread} if thread else {}
+        )
+
+    def content(self, part: Part) -> dict[str, object]:
+        rendered = self._render(part.markdown)
+        blocks = [{"type": "markdown", "text": rendered.markdown}, *button_row(part.buttons, part.key)]
+        return {"text": rendered.preview, "blocks": blocks}
+
+    async def find(self, key: str, destination: Destination, since: float, bot: Identity) -> str | None:
         """A command's part is looked for in the direct chat: what went by `response_url` leaves no trace."""
         try:
             channel, thread = await self._place(destination)
@@ -63,14 +83,14 @@ class Replies:
                 page = await self._api.call(method, http_verb="GET", params=dict(query))
                 for message in page["messages"]:
                     # Metadata is public, so another app could copy it.
-                    if message.get("bot_id") == bot.bot_id and _key(message) == part.key:
+                    if message.get("bot_id") == bot.bot_id and key in _keys(message):
                         return str(message["ts"])
                 if not (cursor := (page["response_metadata"] or {}).get("next_cursor")):
                     break
                 query["cursor"] = cursor
         except Refused as refusal:
             # Most often a history scope was not granted. An answer shown twice is better than none.
-            log.warning("slack_history_unreadable", cause=str(refusal), part=part.key)
+            log.warning("slack_history_unreadable", cause=str(refusal), part=key)
         return None
 
     async def _place(self, destination: Destination) -> tuple[str, str | None]:
@@ -80,9 +100,11 @@ class Replies:
         return opened["channel"]["id"], None
 
 
-def _metadata(part: Part) -> dict[str, object]:
-    return {"event_type": "menshen_reply", "event_payload": {"id": part.key}}
+def metadata(key: str) -> dict[str, object]:
+    return {"event_type": "menshen_reply", "event_payload": {"id": key}}
 
 
-def _key(message: dict[str, Any]) -> object:
-    return (message.get("metadata") or {}).get("event_payload", {}).get("id")
+def _keys(message: dict[str, Any]) -> list[object]:
+    """A stream starts without metadata, so its buttons carry the key."""
+    blocks = [block.get("block_id") for block in message.get("blocks") or ()]
+    return [(message.get("metadata") or {}).get("event_payload", {}).get("id"), *blocks]

@@ -139,20 +139,24 @@ class Bench:
 
 
 @asynccontextmanager
+async def open_redis(folder: Path) -> AsyncIterator[tuple[RedisServer, Redis]]:
+    with RedisServer(await redis_program(), folder, "--appendfsync", "always") as server:
+        async with Redis.from_url(server.url, decode_responses=True) as redis:
+            yield server, redis
+
+
+@asynccontextmanager
 async def open_bench(
     workers: int = 1, transport: Transport = Transport.WEBHOOK, **variables: object
 ) -> AsyncIterator[Bench]:
     """Each worker is a whole `menshen serve`, which also takes its share of the events."""
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="menshen-benchmark-")))
-        program = await redis_program()
-        server = stack.enter_context(RedisServer(program, folder, "--appendfsync", "always"))
-        clients = Redis.from_url(server.url, decode_responses=True), aiohttp.ClientSession()
-        redis, http, model, feishu, slack = [
-            await stack.enter_async_context(each) for each in (*clients, Model(), FakeFeishu(), FakeSlack())
-        ]
+        server, redis = await stack.enter_async_context(open_redis(folder))
+        parts = aiohttp.ClientSession(), Model(), FakeFeishu(), FakeSlack()
+        http, model, feishu, slack = [await stack.enter_async_context(each) for each in parts]
         feishu.chat_rate, feishu.app_rates, slack.per_minute = (math.inf, 1), [], {}
-        feishu.sends = feishu.acks = slack.calls = deque(maxlen=0)
+        feishu.sends = feishu.acks = feishu.said = slack.calls = deque(maxlen=0)
 
         deployment = Deployment(folder, server.url, http, model, feishu, slack)
         stack.push_async_callback(deployment.close)

@@ -7,7 +7,7 @@ from typing import Any
 from agent_core.storage import Change, Command
 from gateway.access.audit import Audit
 from gateway.access.entries import Entry, Role, is_chat
-from gateway.store.connection import Store
+from gateway.store.connection import Store, all_pages
 from gateway.words import Problem
 
 MAX_ENTRIES = 200_000
@@ -43,6 +43,14 @@ class Allowlist:
         found = await self.find(sorted({*stored, *fixed}))
         return [entry for entry in found.values() if entry.role is Role.ADMIN and entry.live]
 
+    async def everyone(self) -> list[Entry]:
+        """It reads the whole list, so it is not for a message's path."""
+        return await all_pages(self.page)
+
+    def request_key(self, principal: str) -> str:
+        """Holds a stranger's request for access, until it is decided or they are admitted."""
+        return self._store.key(f"request:{principal}")
+
     def told_key(self, principal: str) -> str:
         """Set once a stranger has been told their id, and cleared when their entry changes."""
         return self._store.key(f"told:{principal}")
@@ -77,7 +85,7 @@ class Allowlist:
                 ("HSET", self._entries, principal, stored),
                 ("ZADD", self._order, 0, principal),
                 ("SADD" if entry.role is Role.ADMIN else "SREM", self._admins, principal),
-                ("DEL", self.told_key(principal)),
+                ("DEL", self.told_key(principal), self.request_key(principal)),
                 *record.commands,
             ]
         return guard + Change(tuple(commands))

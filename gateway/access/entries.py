@@ -1,11 +1,13 @@
 """An allowlist entry, and how people write each of its parts."""
 
 import re
+from collections.abc import Container, Iterable
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 
 from pydantic import AwareDatetime, BaseModel
 
+from adapters.messages import Destination
 from gateway.words import Problem, quoted
 
 ID_FORMS = {
@@ -45,6 +47,12 @@ class Entry(BaseModel, frozen=True):
     @property
     def terms(self) -> tuple[Role, datetime | None]:
         return self.role, self.expires_at
+
+
+def direct_chats(entries: Iterable[Entry], platforms: Container[str]) -> list[Destination]:
+    """Where to reach these people, on the platforms that are on."""
+    people = (entry.principal.split(":", 1) for entry in entries)
+    return [Destination(platform=kind, user=id) for kind, id in people if kind in platforms]
 
 
 def is_chat(principal: str) -> bool:

@@ -1,12 +1,12 @@
 """The allowlist and the audit log, over HTTP."""
 
 from aiohttp import web
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from gateway.access.allowlist import Allowlist
 from gateway.access.audit import CURSOR, Audit
 from gateway.access.entries import Entry, parse_expiry, parse_principal, parse_role
-from gateway.api.middleware import ACTOR, bad_request
+from gateway.api.middleware import ACTOR, body_of
 from gateway.api.pages import Page, listing
 from gateway.store.connection import Store
 
@@ -23,10 +23,7 @@ def access_routes(store: Store, allowlist: Allowlist, audit: Audit) -> list[web.
         return listing([entry.model_dump(mode="json") for entry in found], cursor)
 
     async def grant(request: web.Request) -> web.Response:
-        try:
-            body = Grant.model_validate_json(await request.read())
-        except ValidationError as invalid:
-            raise bad_request(invalid) from None
+        body = await body_of(request, Grant)
         entry = Entry(
             principal=parse_principal(request.match_info["principal"]),
             role=parse_role(body.role),

@@ -1,16 +1,21 @@
 """Refuses oversized and unauthorised requests, and gives every error one JSON form."""
 
 import hmac
+from typing import TypeVar
 
 import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from redis.exceptions import RedisError
 
+from agent_core.code import CodeError
+from agent_core.knowledge import KnowledgeError
 from gateway.words import Problem
 
 log = structlog.get_logger()
+
+Body = TypeVar("Body", bound=BaseModel)
 
 ACTOR = "api"
 """Whoever holds the admin token, in the audit log."""
@@ -18,6 +23,7 @@ ACTOR = "api"
 STATUS = {
     "no_such_entry": 404,
     "no_such_letter": 404,
+    "no_such_request": 404,
     "no_room_to_replay": 409,
     "entry_fixed": 409,
     "last_admin": 409,
@@ -46,6 +52,10 @@ async def errors(request: web.Request, handler: Handler) -> web.StreamResponse:
         return error(400, "The body could not be read.")
     except Problem as problem:
         return error(STATUS.get(problem.phrase, 400), str(problem))
+    except KnowledgeError as refusal:
+        return error({"invalid": 400, "missing": 404}.get(refusal.cause, 409), str(refusal))
+    except CodeError as failure:
+        return error(503, str(failure))
     except RedisError:
         return error(503, "Redis is unavailable.")
     except Exception:
@@ -56,6 +66,13 @@ async def errors(request: web.Request, handler: Handler) -> web.StreamResponse:
 def bad_request(invalid: ValidationError) -> web.HTTPBadRequest:
     first = invalid.errors()[0]
     return web.HTTPBadRequest(text=f"{'.'.join(map(str, first['loc']))[:80] or 'body'}: {first['msg']}.")
+
+
+async def body_of(request: web.Request, model: type[Body]) -> Body:
+    try:
+        return model.model_validate_json(await request.read() or "{}")
+    except ValidationError as invalid:
+        raise bad_request(invalid) from None
 
 
 def bearer(token: str) -> Middleware:

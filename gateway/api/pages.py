@@ -1,12 +1,15 @@
 """The one form of every list."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from aiohttp import web
 from pydantic import BaseModel, Field, ValidationError
 
 from gateway.api.middleware import bad_request
+
+T = TypeVar("T")
 
 
 class Page(BaseModel):
@@ -26,3 +29,11 @@ class Page(BaseModel):
 
 def listing(items: Sequence[object], cursor: str | None) -> web.Response:
     return web.json_response({"items": items, "next": cursor})
+
+
+def slice_of(request: web.Request, items: Sequence[T], describe: Callable[[T], object]) -> web.Response:
+    """A page of a list that is in memory."""
+    page = Page.of(request, r"\d{1,9}")
+    start = int(page.cursor or 0)
+    end = start + page.limit
+    return listing([*map(describe, items[start:end])], str(end) if len(items) > end else None)

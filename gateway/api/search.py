@@ -4,29 +4,29 @@ from dataclasses import asdict
 
 from aiohttp import web
 
-from agent_core.code import Codebase, CodeError
+from agent_core.code import Codebase
 from gateway.api.pages import Page, listing
 
 DEFAULT_HITS = 10
 
 
+def on_worker(codebase: Codebase | None) -> Codebase:
+    if codebase is None:
+        raise web.HTTPNotImplemented(text="This replica has the role ingress, and no index. Ask a worker.")
+    return codebase
+
+
 def search_routes(codebase: Codebase | None) -> list[web.RouteDef]:
     async def search(request: web.Request) -> web.Response:
-        if codebase is None:
-            raise web.HTTPNotImplemented(
-                text="This replica has the role ingress, and no index. Ask a worker."
-            )
+        indexed = on_worker(codebase)
         page, repo = Page.of(request, r"\d{1,3}"), request.query.get("repo")
         if not (query := request.query.get("q", "")).strip():
             raise web.HTTPBadRequest(text="q: give the text to search for.")
-        if repo and repo not in codebase.names:
-            raise web.HTTPBadRequest(text=f"repo: choose from {', '.join(codebase.names)}.")
+        if repo and repo not in indexed.names:
+            raise web.HTTPBadRequest(text=f"repo: choose from {', '.join(indexed.names)}.")
         start = int(page.cursor or 0)
         end = start + (page.limit if "limit" in request.query else DEFAULT_HITS)
-        try:
-            hits = await (await codebase.snapshot()).search(query, end + 1, repo)
-        except CodeError as error:
-            raise web.HTTPServiceUnavailable(text=str(error)) from None
+        hits = await (await indexed.snapshot()).search(query, end + 1, repo)
         return listing([asdict(hit) for hit in hits[start:end]], str(end) if len(hits) > end else None)
 
     return [web.get("/api/v1/search", search)]

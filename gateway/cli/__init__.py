@@ -12,10 +12,12 @@ from redis.exceptions import RedisError
 
 from adapters.errors import Misconfigured
 from agent_core.code import CodeError
+from agent_core.knowledge import KnowledgeError
 from gateway import server
-from gateway.cli import allow, backup, code, dead_letters, local
+from gateway.cli import allow, backup, code, dead_letters, knowledge, local
 from gateway.cli.process import prepare, run
 from gateway.server import ServerRole
+from gateway.settings.presets import configured_presets
 from gateway.words import Problem
 
 SAMPLE_QUESTION = "What is needed to install this project, and how is it tested?"
@@ -34,6 +36,7 @@ app.command()(code.index)
 app.command("export")(backup.export_data)
 app.command("import")(backup.import_data)
 app.add_typer(allow.app, name="allow")
+app.add_typer(knowledge.app, name="knowledge")
 app.add_typer(dead_letters.app, name="dead-letters")
 
 
@@ -71,10 +74,11 @@ def presets(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")]
     """Show each preset's capabilities, tools, strategy and policies."""
     from agent_core.presets import describe_presets
 
+    described = describe_presets(configured_presets(prepare().presets))
     if as_json:
-        print(json.dumps(describe_presets(), indent=2))
+        print(json.dumps(described, indent=2))
         return
-    for name, preset in describe_presets().items():
+    for name, preset in described.items():
         print(name)
         for part, value in preset.items():
             print(f"  {part}: {_plain(value)}")
@@ -90,7 +94,7 @@ def _plain(value: object) -> str:
 def main() -> None:
     try:
         app()
-    except (Misconfigured, Problem, CodeError) as error:
+    except (Misconfigured, Problem, CodeError, KnowledgeError) as error:
         sys.exit(f"menshen: {error}")
     except RedisError as error:
         sys.exit(f"menshen: Redis failed ({str(error).rstrip('.')}). Check MENSHEN_REDIS_URL and try again.")

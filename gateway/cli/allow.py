@@ -11,9 +11,9 @@ from agent_core.storage import Change
 from gateway.access.allowlist import Allowlist
 from gateway.access.entries import Entry, parse_expiry, parse_principal, parse_role, show_time
 from gateway.access.spreadsheet import read_sheet
-from gateway.assembly import open_base
-from gateway.cli.process import local_principal, prepare, run
-from gateway.cli.tables import all_pages, print_table
+from gateway.base import open_base
+from gateway.cli.process import local_principal, prepare, run, with_base
+from gateway.cli.tables import print_table
 from gateway.commands.access import describe
 from gateway.settings.schema import Settings
 from gateway.words import Words
@@ -39,7 +39,7 @@ def add(
         Entry(principal=parse_principal(text), role=parse_role(role), expires_at=expires_at, granted_by=me)
         for text in principals
     ]
-    _update(prepare(), lambda allowlist: allowlist.grant(entries))
+    _update(lambda allowlist: allowlist.grant(entries))
     for entry in entries:
         print(Words()("granted", entry=describe(entry, Words())))
 
@@ -48,7 +48,7 @@ def add(
 def remove(principals: Principals) -> None:
     """Revoke entries."""
     parsed = [parse_principal(text) for text in principals]
-    _update(prepare(), lambda allowlist: allowlist.revoke(parsed, local_principal()))
+    _update(lambda allowlist: allowlist.revoke(parsed, local_principal()))
     for principal in parsed:
         print(Words()("removed", principal=principal))
 
@@ -57,11 +57,7 @@ def remove(principals: Principals) -> None:
 def list_entries() -> None:
     """Show every entry."""
 
-    async def read(settings: Settings) -> list[Entry]:
-        async with open_base(settings) as base:
-            return await all_pages(base.allowlist.page)
-
-    rows = [(*_cells(entry), entry.granted_by) for entry in run(read(prepare()))]
+    rows = [(*_cells(entry), entry.granted_by) for entry in with_base(lambda base: base.allowlist.everyone())]
     print_table(("principal", "role", "expires", "granted by"), rows)
 
 
@@ -77,7 +73,7 @@ def import_sheet(
     if dry_run or not entries:
         print("Nothing was changed.")
     elif yes or (sys.stdin.isatty() and typer.confirm(f"Apply these {len(entries)} changes?")):
-        _update(settings, lambda allowlist: allowlist.grant(entries))
+        _update(lambda allowlist: allowlist.grant(entries))
         print(f"Applied {len(entries)} changes.")
     else:
         print("Nothing was changed. Pass --yes to apply the preview.")
@@ -104,12 +100,8 @@ async def _preview(settings: Settings, file: Path) -> list[Entry]:
     return changed
 
 
-def _update(settings: Settings, plan: Callable[[Allowlist], Awaitable[Change]]) -> None:
-    async def update() -> None:
-        async with open_base(settings) as base:
-            await base.store.update(lambda: plan(base.allowlist))
-
-    run(update())
+def _update(plan: Callable[[Allowlist], Awaitable[Change]]) -> None:
+    with_base(lambda base: base.store.update(lambda: plan(base.allowlist)))
 
 
 def _cells(entry: Entry) -> tuple[str, str, str]:

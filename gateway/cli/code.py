@@ -1,7 +1,6 @@
 """`search` and `index`. They read the repositories alone, and need no Redis."""
 
 import json
-import re
 from dataclasses import asdict
 from typing import Annotated
 
@@ -10,6 +9,7 @@ import typer
 from agent_core.code.views.page import clip
 from agent_core.code.views.summary import statistics
 from gateway.cli.process import prepare, run
+from gateway.cli.tables import print_text
 from gateway.repositories import open_codebase, showing_progress
 
 LONGEST_LINE = 200
@@ -32,9 +32,9 @@ def search(
             print(json.dumps([asdict(hit) for hit in hits], indent=2))
             return bool(hits)
         for part in (hit.excerpt(query) for hit in hits):
-            _print(f"{snapshot.label(part.repo, part.path)}:{part.start_line}-{part.end_line}")
+            print_text(f"{snapshot.label(part.repo, part.path)}:{part.start_line}-{part.end_line}")
             for number, line in enumerate(part.text.split("\n"), part.start_line):
-                _print(f"{number:>6}  {clip(line, LONGEST_LINE)}".rstrip())
+                print_text(f"{number:>6}  {clip(line, LONGEST_LINE)}".rstrip())
             print()
         if not hits:
             typer.echo("Nothing found. Try the words that the code itself would use.", err=True)
@@ -53,13 +53,8 @@ def index() -> None:
             await codebase.warm()
             snapshot = await codebase.snapshot()
             for name in codebase.names:
-                _print((await statistics(snapshot, name)).removeprefix("## "))
+                print_text((await statistics(snapshot, name)).removeprefix("## "))
             async with showing_progress(codebase):
                 await codebase.embedded()
 
     run(build())
-
-
-def _print(text: str) -> None:
-    """A file's text must not drive the terminal."""
-    print(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", text))

@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
-from gateway.assembly import open_base
-from gateway.cli.process import local_principal, prepare, run
-from gateway.cli.tables import all_pages, print_table
+from gateway.base import open_base
+from gateway.cli.process import local_principal, prepare, run, with_base
+from gateway.cli.tables import print_table
 from gateway.queue.dead_letters import DeadLetters
 from gateway.settings.schema import Settings
+from gateway.store.connection import all_pages
 
 app = typer.Typer(help="List, replay or drop the turns that were given up on.", no_args_is_help=True)
 
@@ -21,11 +22,8 @@ Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="Ids from the li
 def list_letters() -> None:
     """Show them, newest first."""
 
-    async def read(settings: Settings) -> list[dict[str, str]]:
-        async with open_base(settings) as base:
-            return await all_pages(base.dead_letters.page)
-
-    print_table(COLUMNS, ([letter[name] for name in COLUMNS] for letter in run(read(prepare()))))
+    letters = with_base(lambda base: all_pages(base.dead_letters.page))
+    print_table(COLUMNS, ([letter[name] for name in COLUMNS] for letter in letters))
 
 
 @app.command()

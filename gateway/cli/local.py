@@ -12,58 +12,82 @@ import typer
 
 from adapters.local import Terminal
 from agent_core.model.meter import metered
+from agent_core.storage import Change
 from gateway.access.gate import Gate
-from gateway.assembly import Answering, Base, open_answering, open_base
+from gateway.assembly import open_services
+from gateway.bars import progress_bars
+from gateway.base import open_base
 from gateway.budgets import Tab
 from gateway.cli.process import local_principal, prepare, run
-from gateway.queue.jobs import Turn
+from gateway.commands.call import Services
+from gateway.queue.jobs import Job, Turn
 from gateway.settings.schema import Settings
 from gateway.store.connection import attempts
 from gateway.turns.intake import objection
+from gateway.turns.live import Live
 from gateway.turns.outcome import Outcome
+from gateway.turns.responder import Responder
 from gateway.words import Words
 
 
 @dataclass(frozen=True)
 class LocalChat:
-    base: Base
-    answering: Answering
+    services: Services
     terminal: Terminal
 
     async def turn(self, text: str) -> Outcome:
-        message = self.terminal.message(text)
-        if problem := objection(message, self.base.settings):
-            outcome = Outcome(Words.answering(text)(problem.phrase, **problem.values), failed=True)
+        message, words = self.terminal.message(text), Words.answering(text)
+        if problem := objection(message, self.services.settings):
+            outcome = Outcome(words(problem.phrase, **problem.values), failed=True)
         else:
-            respond = self.answering.responder.respond
-            outcome = await self._commit(message.sender.principal, lambda: respond(Turn(message=message)))
+            outcome = await self._respond(Turn(message=message), words)
         self.terminal.show(outcome.reply)
+        for job in outcome.jobs:  # What a decision has resumed runs here if it began here.
+            if isinstance(job.work, Turn) and _is_local(job):
+                self.terminal.show((await self._respond(job.work, words)).reply)
         return outcome
 
     async def summarise(self) -> None:
         """What a server would do in the background, since there may be none."""
 
         async def work() -> Outcome:
-            return Outcome("", await self.answering.memory.consolidate(self.terminal.conversation))
+            return Outcome("", await self.services.memory.consolidate(self.terminal.conversation))
 
-        await self._commit(None, work)
+        await self._commit(self._tab(None), work)
 
-    async def _commit(self, user: str | None, work: Callable[[], Awaitable[Outcome]]) -> Outcome:
-        redis = self.base.store.redis
-        tab = Tab(self.base.budgets, user, lambda change: change.apply(redis))
+    async def _respond(self, turn: Turn, words: Words) -> Outcome:
+        async def announce() -> None:
+            self.terminal.show(live.progress.heading)
+
+        live = Live(self._tab(turn.message.sender.principal), self._apply, announce)
+        async with progress_bars(lambda: {"turn": live.progress.bar(words)}):
+            return await self._commit(live.tab, lambda: Responder(self.services).respond(turn, live))
+
+    def _tab(self, user: str | None) -> Tab:
+        return Tab(self.services.base.budgets, user, self._apply)
+
+    async def _apply(self, change: Change) -> bool:
+        return await change.apply(self.services.base.store.redis)
+
+    async def _commit(self, tab: Tab, work: Callable[[], Awaitable[Outcome]]) -> Outcome:
         async for _ in attempts():
             with metered(tab):
                 outcome = await work()
-            if await (outcome.change + tab.balance()).apply(redis):
+            elsewhere = [job for job in outcome.jobs if not _is_local(job)]
+            if await self.services.base.queue.commit(outcome.change + tab.balance(), elsewhere):
                 break
         return outcome
+
+
+def _is_local(job: Job) -> bool:
+    return isinstance(job.work, Turn) and job.work.destination.platform == "local"
 
 
 @asynccontextmanager
 async def open_chat(settings: Settings, conversation: str) -> AsyncIterator[LocalChat]:
     me = local_principal()
-    async with open_base(settings) as base, open_answering(base, Gate(base.allowlist, owner=me)) as answering:
-        yield LocalChat(base, answering, Terminal(me, conversation))
+    async with open_base(settings) as base, open_services(base, Gate(base.allowlist, owner=me)) as services:
+        yield LocalChat(services, Terminal(me, conversation))
 
 
 def ask(

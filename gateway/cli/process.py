@@ -5,13 +5,14 @@ import os
 import pwd
 import re
 import signal
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import typer
 
+from gateway.base import Base, open_base
 from gateway.settings.schema import Settings
 from gateway.settings.sources import load_settings
 from gateway.telemetry.logs import Redactor, configure_logging
@@ -47,3 +48,13 @@ def run(work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run(interruptible())
     except asyncio.CancelledError:
         raise typer.Exit(130) from None
+
+
+def with_base(work: Callable[[Base], Awaitable[T]]) -> T:
+    settings = prepare()
+
+    async def opened() -> T:
+        async with open_base(settings) as base:
+            return await work(base)
+
+    return run(opened())

@@ -1,17 +1,7 @@
-"""Lists at the terminal."""
+"""Lists and text at the terminal."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from typing import TypeVar
-
-T = TypeVar("T")
-
-
-async def all_pages(page: Callable[[int, str | None], Awaitable[tuple[list[T], str | None]]]) -> list[T]:
-    items, cursor = await page(1000, None)
-    while cursor:
-        more, cursor = await page(1000, cursor)
-        items += more
-    return items
+import re
+from collections.abc import Iterable, Sequence
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -19,4 +9,9 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = [[name.upper() for name in header], *rows]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for row in table:
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+        print_text("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def print_text(text: str) -> None:
+    """A file's text, or a model's, must not drive the terminal."""
+    print(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", text))

@@ -3,18 +3,20 @@
 import re
 from dataclasses import replace
 
+from agent_core.code import CodeError
+from agent_core.knowledge import KnowledgeError
 from gateway.access.entries import Role
-from gateway.commands import access, memory, turns
+from gateway.commands import access, jobs, knowledge, memory, turns
 from gateway.commands.call import Call, Command, Usage
 from gateway.turns.outcome import Outcome
-from gateway.words import Problem, code, quoted
+from gateway.words import Problem, bullets, code, literal, quoted
 
 # Slack keeps the slash for itself, a Chinese keyboard types wide marks, and a copy may bring its backticks.
 FIRST_WORD = re.compile(r"(`?)[/!／！]([A-Za-z]++)(?:\s++(.*))?\1", re.DOTALL)
 
 
 async def show_help(call: Call, _: str) -> Outcome:
-    repos = ", ".join(map(code, sorted(call.place.repos or call.services.repos)))
+    repos = ", ".join(map(code, sorted(call.place.repos or call.services.codebase.names)))
     lines = [f"- {call.say(f'help_{name}')}" for name, command in COMMANDS.items() if _may(call, command)]
     return Outcome("\n".join([call.say("help", repos=repos), "", *lines]))
 
@@ -28,17 +30,18 @@ COMMANDS = {
     "remember": Command(memory.remember),
     "forget": Command(memory.forget),
     "usage": Command(turns.usage),
+    "feedback": Command(turns.feedback, control=True),
+    "analyze": Command(jobs.analyze, Role.OPERATOR, background=True),
+    "scan": Command(jobs.scan, Role.OPERATOR, background=True),
+    "bootstrap": Command(jobs.bootstrap, Role.OPERATOR, background=True),
+    "evolve": Command(jobs.evolve, Role.OPERATOR, background=True),
+    "knowledge": Command(knowledge.review, Role.OPERATOR, control=True),
     "allow": Command(access.allow, Role.ADMIN, control=True),
 }
 
 
-def is_control(text: str) -> bool:
-    command = COMMANDS.get(_parse(text)[0])
-    return bool(command and command.control)
-
-
-def is_stop(text: str) -> bool:
-    return _parse(text)[0] == "stop"
+def command_in(text: str) -> Command | None:
+    return COMMANDS.get(_parse(text)[0])
 
 
 async def run_command(call: Call) -> Outcome | None:
@@ -47,8 +50,8 @@ async def run_command(call: Call) -> Outcome | None:
     if not (command := COMMANDS.get(name)):
         lone = name and not arguments
         return Outcome(call.say("unknown_command", name=quoted(name)), failed=True) if lone else None
-    allowed, sender = _may(call, command), call.message.sender.principal
-    record = call.services.audit.activity(
+    allowed, sender = _may(call, command), call.user
+    record = call.base.audit.activity(
         "command" if allowed else "refusal", sender, chat=call.message.chat, command=name
     )
     try:
@@ -59,6 +62,10 @@ async def run_command(call: Call) -> Outcome | None:
         outcome = Outcome(call.say("usage", help=call.say(f"help_{name}")), failed=True)
     except Problem as problem:
         outcome = Outcome(call.say(problem.phrase, **problem.values), failed=True)
+    except KnowledgeError as error:
+        outcome = Outcome(call.say("knowledge_refused", reasons=bullets(error.reasons)), failed=True)
+    except CodeError as error:
+        outcome = Outcome(call.say("failure_code", detail=literal(str(error))), failed=True)
     return replace(outcome, change=record + outcome.change)
 
 

@@ -32,8 +32,13 @@ async def allow(call: Call, arguments: str) -> Outcome:
             return await _add(call, rest)
         case "remove" if rest:
             principals = [_principal(call, word) for word in rest]
-            change = await call.services.allowlist.revoke(principals, call.message.sender.principal)
+            change = await call.base.allowlist.revoke(principals, call.user)
             return Outcome("\n\n".join(call.say("removed", principal=p) for p in principals), change)
+        case "approve" | "deny" if len(rest) == 1:
+            principal, admit = parse_principal(rest[0]), action.lower() == "approve"
+            change, told = await call.base.requests.decide(principal, call.user, admit=admit)
+            reply = call.say("request_approved" if admit else "request_denied", principal=principal)
+            return Outcome(reply, change, jobs=told)
         case "list" if len(rest) <= 1:
             return await _list(call, *rest)
     raise Usage
@@ -51,16 +56,16 @@ async def _add(call: Call, words: list[str]) -> Outcome:
     if not principals or len(roles) > 1:
         raise Usage
     role, expires_at = roles[0] if roles else Role.MEMBER, parse_expiry(" ".join(expiry)) if expiry else None
-    sender = call.message.sender.principal
+    sender = call.user
     entries = [Entry(principal=p, role=role, expires_at=expires_at, granted_by=sender) for p in principals]
     reply = "\n\n".join(call.say("granted", entry=describe(entry, call.words)) for entry in entries)
-    return Outcome(reply, await call.services.allowlist.grant(entries))
+    return Outcome(reply, await call.base.allowlist.grant(entries))
 
 
 async def _list(call: Call, cursor: str | None = None) -> Outcome:
     if not call.message.private:
         raise Problem("only_in_private")
-    entries, more = await call.services.allowlist.page(PAGE, cursor)
+    entries, more = await call.base.allowlist.page(PAGE, cursor)
     reply = "\n".join(f"- {describe(entry, call.words)}" for entry in entries) or call.say("allowlist_empty")
     return Outcome(f"{reply}\n\n{call.say('allowlist_more', cursor=more)}" if more else reply)
 

@@ -1,29 +1,43 @@
 """What a command is, and what it is given."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from adapters.messages import Destination, Inbound
+from adapters.messages import Inbound
+from adapters.ports import Reader
+from agent_core.code import Codebase
 from agent_core.memory import Memory, Place
-from gateway.access.allowlist import Allowlist
-from gateway.access.audit import Audit
 from gateway.access.entries import Role
-from gateway.access.gate import Admission
-from gateway.budgets import Budgets
+from gateway.access.gate import Admission, Gate
+from gateway.base import Base
+from gateway.knowledge.tender import Tender
 from gateway.queue.jobs import Turn
-from gateway.queue.queue import Queue
+from gateway.settings.schema import Settings
+from gateway.turns.live import Live
 from gateway.turns.outcome import Outcome
-from gateway.words import Words
+from gateway.words import Words, slash
+
+if TYPE_CHECKING:
+    from agent_core.factory import AgentFactory
 
 
 @dataclass(frozen=True)
 class Services:
-    allowlist: Allowlist
-    audit: Audit
+    """What a process needs to answer messages."""
+
+    base: Base
+    gate: Gate
     memory: Memory
-    queue: Queue
-    budgets: Budgets
-    repos: tuple[str, ...]
+    codebase: Codebase
+    tender: Tender
+    agents: "AgentFactory | None"
+    """None without a model."""
+    readers: Mapping[str, Reader]
+
+    @property
+    def settings(self) -> Settings:
+        return self.base.settings
 
 
 @dataclass(frozen=True)
@@ -35,6 +49,15 @@ class Call:
     place: Place
     words: Words
     services: Services
+    live: Live
+
+    @property
+    def base(self) -> Base:
+        return self.services.base
+
+    @property
+    def user(self) -> str:
+        return self.message.sender.principal
 
     @property
     def message(self) -> Inbound:
@@ -51,12 +74,9 @@ class Command:
     role: Role = Role.MEMBER
     control: bool = False
     """Never waits behind a running turn."""
+    background: bool = False
+    """Takes long, so it runs beside the conversation."""
 
 
 class Usage(Exception):
     """The arguments do not fit the command."""
-
-
-def slash(destination: Destination) -> str:
-    """How a command starts in a message there. Slack keeps the slash for itself."""
-    return "!" if destination.platform == "slack" else "/"

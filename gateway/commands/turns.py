@@ -1,17 +1,32 @@
-"""`/stop` and `/usage`."""
+"""`/stop`, `/usage` and `/feedback`."""
 
+import re
+
+from adapters.messages import Inbound
 from gateway.access.entries import Role
 from gateway.commands.call import Call, Usage
-from gateway.queue.jobs import Lane, line_of
+from gateway.queue.jobs import Lane, background_line, line_of, tag_of
+from gateway.queue.queue import Queue, Running
 from gateway.turns.outcome import Outcome
 from gateway.words import Problem
+
+NAMED_JOB = re.compile(r"#([0-9a-f]{10})@(\S{1,300})")
+VERDICT = re.compile(r"(good|bad)(?:\s+#([0-9a-f]{10}))?")
+
+
+async def stoppable(queue: Queue, message: Inbound) -> list[Running]:
+    """What a `/stop` may mean, likeliest first. A button names its job, and so can hit no other."""
+    named = NAMED_JOB.search(message.text)
+    lines = [named[2]] if named else [line_of(Lane.TURNS, message), background_line(message)]
+    found = [running for line in lines if (running := await queue.running(line))]
+    return [running for running in found if not named or tag_of(running.id) == named[1]]
 
 
 async def stop(call: Call, arguments: str) -> Outcome:
     message = call.message  # Whatever follows the word, someone who says stop means it.
-    running = await call.services.queue.running(line_of(Lane.TURNS, message))
+    running = next((r for r in await stoppable(call.base.queue, message) if r.id == call.turn.stops), None)
     # A late redelivery arrives during a turn that was asked after it.
-    if not running or running.id != call.turn.stops or running.message.sent_at > message.sent_at:
+    if not running or (running.message.sent_at > message.sent_at and not message.clicked):
         raise Problem("nothing_to_stop")
     own = running.message.sender.principal == message.sender.principal
     if not own and call.admission.entry.role is not Role.ADMIN:
@@ -22,6 +37,14 @@ async def stop(call: Call, arguments: str) -> Outcome:
 async def usage(call: Call, arguments: str) -> Outcome:
     if arguments:
         raise Usage
-    own, shared = budgets = call.services.budgets.today(call.message.sender.principal)
-    used, used_by_all = await call.services.budgets.spent(budgets)
+    own, shared = budgets = call.base.budgets.today(call.user)
+    used, used_by_all = await call.base.budgets.spent(budgets)
     return Outcome(call.say("tokens", used=used, limit=own.limit, all=used_by_all, all_limit=shared.limit))
+
+
+async def feedback(call: Call, arguments: str) -> Outcome:
+    if not (given := VERDICT.fullmatch(arguments.lower())):
+        raise Usage
+    change = await call.base.activity.rate(call.message, given[2], useful=given[1] == "good")
+    # Where others would see it, a click has had its tick, and needs no message.
+    return Outcome("" if call.message.clicked and not call.message.private else call.say("thanks"), change)

@@ -1,11 +1,12 @@
 """What the queue carries."""
 
+import hashlib
 from enum import StrEnum
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from adapters.messages import Destination, Inbound
+from adapters.messages import Button, Destination, Inbound
 
 
 class Lane(StrEnum):
@@ -24,6 +25,8 @@ class Turn(BaseModel, frozen=True):
     """For `/stop`: the job that was running in the conversation when it arrived."""
     answer: str | None = None
     """For a replay: the answer that was made, and could not be delivered."""
+    resumes: str | None = None
+    """The approval, now decided, for which this turn has waited."""
 
     @property
     def destination(self) -> Destination:
@@ -36,6 +39,7 @@ class Notice(BaseModel, frozen=True):
     kind: Literal["notice"] = "notice"
     destination: Destination
     text: str
+    buttons: tuple[Button, ...] = ()
 
 
 class Summary(BaseModel, frozen=True):
@@ -65,3 +69,21 @@ class DeadLetter(BaseModel, frozen=True):
 
 def line_of(lane: Lane, message: Inbound) -> str:
     return f"{lane}:{message.conversation}"
+
+
+def background_line(message: Inbound) -> str:
+    """Beside the conversation's own line, so that a long job holds up no question."""
+    return f"background:{message.sender.principal if message.private else message.conversation}"
+
+
+def notice(id: str, topic: str, destination: Destination, text: str, *buttons: Button) -> Job:
+    """Each topic has a line of its own, so that a flood about one drops no notice about another."""
+    work, user = Notice(destination=destination, text=text, buttons=buttons), destination.user
+    return Job(
+        id=f"{id}:{user}", lane=Lane.CONTROL, line=f"notice:{topic}:{user}", owner=f"notice:{user}", work=work
+    )
+
+
+def tag_of(id: str) -> str:
+    """A short name for a job, in a button's command."""
+    return hashlib.sha256(id.encode()).hexdigest()[:10]

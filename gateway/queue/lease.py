@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import math
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -88,10 +88,13 @@ class Lease:
         name = f"applied:{self.token['worker']}:{self.attempt}:{next(self._changes)}"
         return bool(await self.write("apply", name=name, change=change.encode()))
 
-    async def commit(self, reply: str, change: Change, *, stoppable: bool = True) -> bool:
+    async def commit(
+        self, reply: str, change: Change, *, stoppable: bool = True, jobs: Sequence[Job] = ()
+    ) -> bool:
         """False, with nothing written, if the change's expectations no longer hold. Raises `Stopped`."""
+        following = [{"line": job.line, "encoded": job.model_dump_json()} for job in jobs]
         result = await self.write(
-            "commit", id=self.job.id, reply=reply, change=change.encode(), stoppable=stoppable
+            "commit", id=self.job.id, reply=reply, change=change.encode(), stoppable=stoppable, jobs=following
         )
         if result < 0:
             raise Stopped
@@ -104,12 +107,13 @@ class Lease:
         await self.write("finish", owner=self.job.owner, dead=letter.model_dump_json() if letter else False)
 
     async def write(self, rule: str, **arguments: object) -> int:
+        saving = dict(self._unsaved)  # More may be noted meanwhile.
         result: int | None = await through_outage(OUTAGE_SECONDS)(
-            self._call, rule, lease=self.token, progress=self._unsaved, **arguments
+            self._call, rule, lease=self.token, progress=saving, **arguments
         )
         if result is None:
             raise LeaseLost
-        self._unsaved = {}
+        self._unsaved = dict(self._unsaved.items() - saving.items())
         return result
 
 
@@ -118,6 +122,15 @@ class LeasedReply:
 
     def __init__(self, lease: Lease, platform: str) -> None:
         self._lease, self._platform = lease, platform
+
+    def recall(self, name: str) -> str | None:
+        return self._lease.recall(name)
+
+    def note(self, name: str, value: str) -> None:
+        self._lease.note(name, value)
+
+    async def permit(self) -> float:
+        return await self._lease.write("begin_send", platform=self._platform) / 1000
 
     def attempted_at(self, part: Part) -> float | None:
         began = self._lease.recall(f"began:{part.index}")
@@ -129,7 +142,7 @@ class LeasedReply:
     async def begin(self, part: Part) -> float:
         if not self.attempted_at(part):
             self._lease.note(f"began:{part.index}", str(time.time()))
-        return await self._lease.write("begin_send", platform=self._platform) / 1000
+        return await self.permit()
 
     async def sent(self, part: Part, message_id: str) -> None:
         self._lease.note(f"sent:{part.index}", message_id)

@@ -127,7 +127,7 @@ end
 
 function fenced.save() return 1 end
 
--- The job's effects and its reply, together and once.
+-- The job's effects, its reply and the jobs that follow from it, together and once.
 function fenced.commit(a, lease)
   if call('HEXISTS', 'progress:' .. lease.line, 'reply') == 1 then return 1 end
   if a.stoppable and call('SISMEMBER', 'stops', a.id) == 1 then return -1 end
@@ -135,6 +135,7 @@ function fenced.commit(a, lease)
   call('HSET', 'progress:' .. lease.line, 'reply', a.reply)
   call('SET', 'first:' .. lease.line, '')
   call('SREM', 'stops', a.id)
+  for _, job in ipairs(a.jobs) do append(job.line, job.encoded) end
   return 1
 end
 

@@ -1,6 +1,7 @@
 """Puts jobs in the queue and claims them."""
 
 import json
+import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -13,6 +14,7 @@ from gateway.queue.jobs import Job, Lane, Turn
 from gateway.queue.lease import Lease
 from gateway.settings.schema import Settings
 from gateway.store.connection import Store
+from gateway.words import Problem
 
 # Slack may deliver again for 24 hours, and Feishu for 7.
 SEEN_SECONDS = 26 * 3600
@@ -87,6 +89,15 @@ class Queue:
         return Put(
             await self.call("put", id=id, jobs=encoded, limited=limited, droppable=droppable, **effects)
         )
+
+    async def commit(self, change: Change, jobs: Sequence[Job]) -> bool:
+        """For a caller that holds no lease: apply the change and queue the jobs, or do neither."""
+        if not jobs:
+            return await change.apply(self._store.redis)
+        result = await self.put(uuid.uuid4().hex, jobs, change)
+        if result in (Put.LINE_FULL, Put.QUEUE_FULL):
+            raise Problem("no_room_in_queue")
+        return result is not Put.CONFLICT
 
     async def claim(self, lane: Lane, worker: str, count: int, wait: float) -> list[Lease]:
         """Up to `count` new jobs, waiting for one if need be. `take_over` creates the lane."""

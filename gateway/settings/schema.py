@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, SecretSt
 from agent_core.code.permalinks import check_template
 from agent_core.memory import MemoryLimits
 from gateway.access.entries import Entry, Role, is_chat, parse_principal
+from gateway.settings.presets import PresetTable
 from gateway.words import Problem
 
 UNPREFIXED = ("feishu_", "slack_", "asd_")
@@ -122,6 +123,7 @@ class Settings(BaseModel, extra="forbid", frozen=True, protected_namespaces=()):
     embedding_base_url: Url | None = None
     embedding_api_key: Secret | None = None
     chats: dict[Annotated[Principal, AfterValidator(_chat)], Binding] = {}
+    presets: dict[Annotated[str, _form(r"[a-z][a-z0-9_-]*", "use a-z, 0-9, _ and -")], PresetTable] = {}
 
     model: str | None = None
     model_base_url: Url | None = None
@@ -151,6 +153,7 @@ class Settings(BaseModel, extra="forbid", frozen=True, protected_namespaces=()):
 
     max_body_bytes: Count = 2**20
     max_message_chars: Count = 32_000
+    max_attachment_bytes: Count = 20 * 2**20
     messages_per_minute: Count = 20
     max_waiting_turns: Count = 20
     max_user_turns: Count = 4
@@ -160,6 +163,7 @@ class Settings(BaseModel, extra="forbid", frozen=True, protected_namespaces=()):
     max_audit_records: Count = 100_000
     user_daily_tokens: Tokens = 2_000_000
     daily_tokens: Tokens = 200_000_000
+    job_tokens: Tokens = 1_500_000
     lease_seconds: Seconds = 10
     delivery_seconds: Seconds = 900
     drain_seconds: Seconds = 25

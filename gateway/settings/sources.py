@@ -18,7 +18,8 @@ from gateway.files import BadFile, read_text
 from gateway.settings.schema import Settings, variable
 
 MEMORY = [f"memory_{field.name}" for field in dataclasses.fields(MemoryLimits)]
-NAMES = [*(name for name in Settings.model_fields if name not in ("memory", "chats")), *MEMORY]
+TABLES = ("chats", "presets")  # Only the file can hold these.
+NAMES = [*(name for name in Settings.model_fields if name not in ("memory", *TABLES)), *MEMORY]
 VARIABLES = {variable(name): name for name in NAMES}
 CONFIG = "MENSHEN_CONFIG"
 # The model SDKs and OpenTelemetry read these themselves. The rest of `.env` stays out of the environment,
@@ -50,7 +51,7 @@ def load_settings(environ: MutableMapping[str, str], folder: Path) -> Settings:
         if path == ["memory"]:  # Its own checks name its fields.
             named = re.sub(r"\b[a-z]+_[a-z]+\b", lambda field: variable(f"memory_{field[0]}"), cause)
             raise Misconfigured(f"{named}.") from None
-        if path[0] == "chats":
+        if path[0] in TABLES:
             where = f"{'.'.join(path).removesuffix('.[key]')} in {toml.name}"
         else:
             name = "_".join(path[:2]) if path[0] == "memory" else path[0]
@@ -91,13 +92,13 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise BadFile(f"{path} is not valid TOML: {error}.") from None
     values: dict[str, Any] = {}
     for key, value in document.items():
-        if key.lower() != "chats" and isinstance(value, dict):
+        if key.lower() not in TABLES and isinstance(value, dict):
             values |= {f"{key}_{inner}".lower(): item for inner, item in value.items()}
         else:
             values[key.lower()] = value
     for name in values:
-        if name not in (*NAMES, "chats"):
-            raise _unknown(f"{name} in {path}", name, [*NAMES, "chats"])
+        if name not in (*NAMES, *TABLES):
+            raise _unknown(f"{name} in {path}", name, [*NAMES, *TABLES])
     return {name: value for name, value in values.items() if value != ""}
 
 

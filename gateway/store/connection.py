@@ -5,7 +5,7 @@ import random
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from redis import exceptions
 from redis.asyncio import Redis
@@ -23,6 +23,8 @@ FORMAT = 1
 START_SECONDS = 3
 CONFLICT_ATTEMPTS = 8
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class Store:
@@ -34,9 +36,19 @@ class Store:
 
     async def update(self, plan: Callable[[], Awaitable[Change]]) -> None:
         """Plan a change and apply it."""
+
+        async def alone() -> tuple[None, Change]:
+            return None, await plan()
+
+        await self.settle(alone)
+
+    async def settle(self, plan: Callable[[], Awaitable[tuple[T, Change]]]) -> T:
+        """The same, for a plan that has something to tell."""
         async for _ in attempts():
-            if await (await plan()).apply(self.redis):
-                return
+            result, change = await plan()
+            if await change.apply(self.redis):
+                break
+        return result
 
 
 async def attempts() -> AsyncIterator[int]:
@@ -45,6 +57,14 @@ async def attempts() -> AsyncIterator[int]:
         yield attempt
         await asyncio.sleep(random.uniform(0, 0.01 * 2**attempt))
     raise Problem("contended")
+
+
+async def all_pages(page: Callable[[int, str | None], Awaitable[tuple[list[T], str | None]]]) -> list[T]:
+    items, cursor = await page(1000, None)
+    while cursor:
+        more, cursor = await page(1000, cursor)
+        items += more
+    return items
 
 
 def through_outage(seconds: float) -> AsyncRetrying:

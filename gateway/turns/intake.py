@@ -8,20 +8,22 @@ from opentelemetry import propagate
 from redis.exceptions import RedisError
 
 from adapters.errors import NotStored
-from adapters.messages import Destination, Inbound
+from adapters.messages import Button, Destination, Inbound
 from agent_core.storage import Change
 from agent_core.tracing import span
 from gateway.access.allowlist import Allowlist
 from gateway.access.audit import Audit
+from gateway.access.entries import direct_chats
 from gateway.access.gate import Gate
-from gateway.commands import is_control, is_stop
-from gateway.commands.call import slash
-from gateway.queue.jobs import Job, Lane, Notice, Turn, line_of
+from gateway.access.requests import Requests
+from gateway.commands import COMMANDS, command_in
+from gateway.commands.turns import stoppable
+from gateway.queue.jobs import Job, Lane, Turn, background_line, line_of, notice
 from gateway.queue.queue import Put, Queue
 from gateway.settings.schema import Settings
 from gateway.store.connection import Store
 from gateway.telemetry.metrics import Metrics
-from gateway.words import Problem, Words, literal, quoted
+from gateway.words import Problem, Words, literal, quoted, slash
 
 log = structlog.get_logger()
 
@@ -35,6 +37,7 @@ class Intake:
     store: Store
     gate: Gate
     allowlist: Allowlist
+    requests: Requests
     audit: Audit
     queue: Queue
     metrics: Metrics
@@ -59,25 +62,35 @@ class Intake:
 
     async def _accept(self, message: Inbound, words: Words) -> Put:
         if not (problem := objection(message, self.settings)):
-            match await self.queue.put(message.id, [await self._job(message)], limited=True):
+            match await self.queue.put(message.id, await self._jobs(message, words), limited=True):
                 case Put.TOO_FAST:
                     problem = Problem("too_fast", limit=self.settings.messages_per_minute)
                 case Put.LINE_FULL:
                     problem = Problem("line_full", limit=self.settings.max_waiting_turns)
                 case result:
                     return result
-        notice = _notice(message, message.destination, words(problem.phrase, **problem.values))
-        return await self._put_refusal(message, problem.phrase, [notice])
+        told = _notice(message, message.destination, words(problem.phrase, **problem.values))
+        return await self._put_refusal(message, problem.phrase, [told])
 
-    async def _job(self, message: Inbound) -> Job:
-        lane = Lane.CONTROL if is_control(message.text) else Lane.TURNS
-        line, stops, trace = line_of(lane, message), None, dict[str, str]()
-        if is_stop(message.text) and (running := await self.queue.running(line_of(Lane.TURNS, message))):
+    async def _jobs(self, message: Inbound, words: Words) -> list[Job]:
+        """The message's turn, and a notice if its sender would otherwise wait in the dark."""
+        command, trace = command_in(message.text), dict[str, str]()
+        lane = Lane.CONTROL if command and command.control else Lane.TURNS
+        line, share, stops, notices = line_of(lane, message), str(lane), None, []
+        if command is COMMANDS["stop"] and (running := await stoppable(self.queue, message)):
             # A line of its own: not even another command's slow reply holds it up.
-            line, stops = f"stop:{running.id}", running.id
+            line, stops = f"stop:{running[0].id}", running[0].id
+        elif command and command.background:
+            line, share, where = background_line(message), "background", message.destination
+            if where.fleeting:
+                direct = Destination(platform=where.platform, user=where.user)
+                message = message.model_copy(update={"destination": direct})
+                notices = [_notice(message, where, words("job_by_direct_message"))]
+            elif await self.queue.running(line):
+                notices = [_notice(message, where, words("job_waits"))]
         propagate.inject(trace)
-        owner, work = f"{lane}:{message.sender.principal}", Turn(message=message, stops=stops)
-        return Job(id=message.id, lane=lane, line=line, owner=owner, work=work, trace=trace)
+        owner, work = f"{share}:{message.sender.principal}", Turn(message=message, stops=stops)
+        return [Job(id=message.id, lane=lane, line=line, owner=owner, work=work, trace=trace), *notices]
 
     async def _put_refusal(
         self, message: Inbound, reason: str, notices: list[Job], change: Change | None = None
@@ -94,6 +107,7 @@ class Intake:
             notices = [_notice(message, message.destination, words("stranger", principal=principal))]
             notices += await self._requests(message, words)
             once = Change((("SET", told, 1, "EX", TOLD_SECONDS),), expects={told: ""})
+            once += self.requests.open(message)
             result = await self._put_refusal(message, "stranger", notices, record + once)
             if result is not Put.CONFLICT:
                 return result
@@ -104,15 +118,21 @@ class Intake:
         sender = message.sender
         who = f"`{sender.principal}`" + (f" ({literal(sender.name[:80])})" if sender.name else "")
         who = words("from_outside", who=who) if sender.external else who
-        people = (admin.principal.split(":", 1) for admin in await self.allowlist.admins())
-        admins = [
-            Destination(platform=kind, user=id) for kind, id in people if kind in self.settings.platforms
-        ]
+        admins = direct_chats(await self.allowlist.admins(), self.settings.platforms)
         requests = []
         for admin in [a for a in admins if a.platform == message.destination.platform] or admins:
-            command = f"{slash(admin)}allow add {sender.principal}"
-            text = words("access_request", who=who, chat=message.chat, command=command)
-            requests.append(_notice(message, admin, text))
+            text = words(
+                "access_request", who=who, chat=message.chat, principal=sender.principal, slash=slash(admin)
+            )
+            buttons = (
+                Button(
+                    label=words("button_approve"),
+                    command=f"/allow approve {sender.principal}",
+                    style="primary",
+                ),
+                Button(label=words("button_deny"), command=f"/allow deny {sender.principal}"),
+            )
+            requests.append(_notice(message, admin, text, *buttons))
         return requests
 
 
@@ -120,16 +140,12 @@ def objection(message: Inbound, settings: Settings) -> Problem | None:
     """Why a message from an admitted person cannot be a turn, if it cannot."""
     if message.unsupported:
         return Problem("unsupported", kind=quoted(message.unsupported))
-    if not message.text.strip():
+    if not (message.text.strip() or message.attachments):
         return Problem("empty", slash=slash(message.destination))
     if len(message.text) > settings.max_message_chars:
         return Problem("too_long", length=len(message.text), limit=settings.max_message_chars)
     return None
 
 
-def _notice(cause: Inbound, destination: Destination, text: str) -> Job:
-    """Each sender's notices have a line of their own, so that one person's flood drops no one else's."""
-    line = f"notice:{cause.sender.principal}:{destination.user}"
-    notice = Notice(destination=destination, text=text)
-    id = f"{cause.id}:{destination.user}"
-    return Job(id=id, lane=Lane.CONTROL, line=line, owner=f"notice:{destination.user}", work=notice)
+def _notice(cause: Inbound, destination: Destination, text: str, *buttons: Button) -> Job:
+    return notice(cause.id, cause.sender.principal, destination, text, *buttons)

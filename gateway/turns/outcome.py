@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from adapters.messages import Button
 from agent_core.storage import Change
+from gateway.queue.jobs import Job
 
 
 @dataclass(frozen=True)
@@ -11,3 +13,8 @@ class Outcome:
     change: Change = field(default_factory=Change)
     """Committed together with the reply, or not at all."""
     failed: bool = False
+    buttons: tuple[Button, ...] = ()
+    vouched: bool = False
+    """Every address in the reply is a checked citation's."""
+    jobs: tuple[Job, ...] = ()
+    """Queued by the same commit."""

@@ -1,32 +1,48 @@
-"""Decides the reply to one message, for the workers and the terminal alike. It writes nothing."""
+"""Decides the reply to one message, for the workers and the terminal alike."""
 
+import re
 import time
 from dataclasses import replace
 
-from adapters.messages import Inbound
+from adapters.messages import Button, Draft, Inbound
 from agent_core.memory import Place
-from gateway.access.gate import Gate
-from gateway.commands import run_command
+from gateway.commands import command_in, run_command
 from gateway.commands.call import Call, Services
 from gateway.queue.jobs import Turn
-from gateway.settings.schema import Binding, Settings
+from gateway.settings.schema import Binding
 from gateway.telemetry.logs import Redactor
-from gateway.turns.answers import Answerer
+from gateway.turns.answers import answer
+from gateway.turns.live import Live, Progress
 from gateway.turns.outcome import Outcome
 from gateway.words import Words
 
+MAX_STATUS = 100
+# It may be the start of a secret, which is known for one only when it is whole.
+UNFINISHED_WORD = re.compile(r"(?<![!-~])[!-~]++\Z")
+
 
 class Responder:
-    def __init__(self, settings: Settings, gate: Gate, services: Services, answerer: Answerer) -> None:
-        self._settings, self._gate = settings, gate
-        self._services, self._answerer = services, answerer
-        self._redact = Redactor(settings.secrets())
+    def __init__(self, services: Services) -> None:
+        self._settings, self._gate, self._services = services.settings, services.gate, services
+        self._redact = Redactor(services.settings.secrets())
 
-    async def respond(self, turn: Turn) -> Outcome:
-        outcome = await self._decide(turn)
+    async def respond(self, turn: Turn, live: Live) -> Outcome:
+        outcome = await self._decide(turn, live)
         return replace(outcome, reply=self._redact(outcome.reply))
 
-    async def _decide(self, turn: Turn) -> Outcome:
+    async def draft(self, message: Inbound, progress: Progress, job: str) -> Draft:
+        """What to show of a turn that is still running."""
+        words = Words.answering(message.text)
+        stop = Button(label=words("button_stop"), command=f"/stop #{job}")
+        text = UNFINISHED_WORD.sub("", self._redact(progress.text)).rstrip() or progress.outline(words)
+        if text and not await self._gate.check(message):
+            text, progress = "", Progress()
+        status = self._redact(progress.status(words))[:MAX_STATUS] or (
+            "" if text else words("status_thinking")
+        )
+        return Draft(markdown=text, status=status, buttons=(stop,))
+
+    async def _decide(self, turn: Turn, live: Live) -> Outcome:
         message, words = turn.message, Words.answering(turn.message.text)
         if not (admission := await self._gate.check(message)):
             return self._revoked(message, words)
@@ -36,15 +52,17 @@ class Responder:
         place = Place(
             message.sender.principal, message.conversation, message.chat, message.private, binding.repos
         )
-        call = Call(turn, admission, place, words, self._services)
-        if outcome := await run_command(call):
+        call = Call(turn, admission, place, words, self._services, live)
+        outcome, command = await run_command(call), command_in(message.text)
+        if outcome and command and command.control:
             return outcome
-        if time.time() - message.sent_at > self._settings.max_wait_seconds:
-            return Outcome(words("too_late", minutes=self._settings.max_wait_seconds / 60), failed=True)
-        outcome = await self._answerer.answer(call, binding.preset)
+        if not outcome:
+            if time.time() - message.sent_at > self._settings.max_wait_seconds:
+                return Outcome(words("too_late", minutes=self._settings.max_wait_seconds / 60), failed=True)
+            outcome = await answer(call, message.text, binding.preset)
         # An answer can take minutes, and a revocation holds at once.
         return outcome if await self._gate.check(message) else self._revoked(message, words)
 
     def _revoked(self, message: Inbound, words: Words) -> Outcome:
-        record = self._services.audit.activity("refusal", message.sender.principal, chat=message.chat)
+        record = self._services.base.audit.activity("refusal", message.sender.principal, chat=message.chat)
         return Outcome(words("revoked"), record, failed=True)

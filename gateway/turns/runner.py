@@ -3,23 +3,28 @@
 import asyncio
 import time
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 import structlog
 from opentelemetry import propagate
+from pydantic import BaseModel
 
 from adapters.delivery import deliver
 from adapters.errors import PermanentError
+from adapters.growing import GrowingMessage
+from adapters.messages import Button, Draft
 from adapters.ports import Outlet
 from agent_core.memory import Memory
 from agent_core.model.meter import metered
-from agent_core.storage import Change
 from agent_core.tracing import span
 from gateway.budgets import Budgets, Tab
-from gateway.queue.jobs import DeadLetter, Job, Notice, Summary, Turn
+from gateway.queue.jobs import DeadLetter, Job, Lane, Notice, Summary, Turn, tag_of
 from gateway.queue.lease import Lease, LeasedReply, Stopped
 from gateway.store.connection import attempts
+from gateway.telemetry.activity import Activity
 from gateway.telemetry.metrics import Metrics
+from gateway.turns.live import Live
 from gateway.turns.outcome import Outcome
 from gateway.turns.responder import Responder
 from gateway.words import Words
@@ -32,6 +37,14 @@ FREE_ATTEMPTS, SOLO_ATTEMPTS = 3, 2
 SEND_ATTEMPTS = 8
 
 
+class Ending(BaseModel):
+    """Stored beside the reply, for whoever delivers it."""
+
+    outcome: str = "answered"
+    buttons: tuple[Button, ...] = ()
+    vouched: bool = False
+
+
 @dataclass(frozen=True)
 class Runner:
     responder: Responder
@@ -39,6 +52,7 @@ class Runner:
     budgets: Budgets
     outlets: Mapping[str, Outlet]
     metrics: Metrics
+    activity: Activity
     delivery_seconds: float
     _solo: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -47,61 +61,92 @@ class Runner:
         self.metrics.takeovers.inc(lease.attempt > 1)
         attributes: dict[str, str | int] = {"menshen.turn": job.id, "menshen.attempt": lease.attempt}
         with span(job.work.kind, attributes, propagate.extract(job.trace) if job.trace else None):
+            growing = self._growing(lease)
             if lease.reply is None:
-                await self._answer(lease)
-            outcome = lease.recall("outcome") or "answered"
+                await self._answer(lease, growing)
+            ending = Ending.model_validate_json(lease.recall("ending") or "{}")
             letter = None
-            if outcome == "dead":
+            if ending.outcome == "dead":
                 letter = DeadLetter(job=job, cause="it kept failing, or its worker kept dying")
             try:
-                await self._deliver(lease)
+                await self._deliver(lease, ending, growing)
             except PermanentError as error:
                 letter = letter or DeadLetter(job=job, cause=str(error), answer=lease.reply)
             await lease.finish(letter)
-        self._report(job, outcome, letter, time.monotonic() - began)
+        self._report(job, ending.outcome, letter, time.monotonic() - began)
 
-    async def _answer(self, lease: Lease) -> None:
-        work = lease.job.work
+    def _growing(self, lease: Lease) -> GrowingMessage | None:
+        job = lease.job
+        if (
+            not isinstance(job.work, Turn)
+            or job.lane is Lane.CONTROL
+            or (to := job.work.destination).fleeting
+        ):
+            return None
+        outlet = self.outlets.get(to.platform)
+        return GrowingMessage(outlet, LeasedReply(lease, to.platform), to, job.id) if outlet else None
+
+    async def _answer(self, lease: Lease, growing: GrowingMessage | None) -> None:
+        job, work = lease.job, lease.job.work
         tab = Tab(
             self.budgets, work.message.sender.principal if isinstance(work, Turn) else None, lease.apply
         )
-        try:
-            async for _ in attempts():
-                async with lease.stoppable():
-                    with metered(tab):
-                        outcome = await self._attempt(lease)
-                if outcome is None:
-                    return await self._end(lease, "dead", "gave_up", tab.balance())
-                lease.note("outcome", "failed" if outcome.failed else "answered")
-                if await lease.commit(outcome.reply, outcome.change + tab.balance()):
-                    return None
-        except Stopped:
-            await self._end(lease, "stopped", "stopped", tab.balance())
 
-    async def _attempt(self, lease: Lease) -> Outcome | None:
+        async def look() -> Draft:
+            assert isinstance(work, Turn)
+            return await self.responder.draft(work.message, live.progress, f"{tag_of(job.id)}@{job.line}")
+
+        async def announce() -> None:
+            if growing:
+                await growing.show(await look())
+
+        live = Live(tab, lease.apply, announce)
+        async with growing.following(look) if growing else nullcontext():
+            try:
+                async for _ in attempts():
+                    async with lease.stoppable():
+                        with metered(tab):
+                            outcome = await self._attempt(lease, live)
+                    if outcome is None:
+                        return await self._end(lease, "dead", "gave_up", tab)
+                    if await self._commit(lease, "failed" if outcome.failed else "answered", outcome, tab):
+                        return None
+            except Stopped:
+                await self._end(lease, "stopped", "stopped", tab)
+
+    async def _attempt(self, lease: Lease, live: Live) -> Outcome | None:
         """None once the job has had all of its attempts."""
         if lease.attempt <= FREE_ATTEMPTS:
-            return await self._work(lease.job.work)
+            return await self._work(lease.job.work, live)
         async with self._solo:
-            return await self._work(lease.job.work) if await lease.tally("solo") <= SOLO_ATTEMPTS else None
+            return (
+                await self._work(lease.job.work, live) if await lease.tally("solo") <= SOLO_ATTEMPTS else None
+            )
 
-    async def _work(self, work: Turn | Notice | Summary) -> Outcome:
+    async def _work(self, work: Turn | Notice | Summary, live: Live) -> Outcome:
         match work:
             case Turn():
-                return await self.responder.respond(work)
+                return await self.responder.respond(work, live)
             case Notice():
-                return Outcome(work.text)
+                return Outcome(work.text, buttons=work.buttons)
             case Summary():
                 return Outcome("", await self.memory.consolidate(work.conversation))
 
-    async def _end(self, lease: Lease, outcome: str, phrase: str, change: Change) -> None:
+    async def _end(self, lease: Lease, name: str, phrase: str, tab: Tab) -> None:
         """Commit a word to the user in place of an answer."""
         work = lease.job.work
-        lease.note("outcome", outcome)
         reply = Words.answering(work.message.text)(phrase) if isinstance(work, Turn) else ""
-        await lease.commit(reply, change, stoppable=False)
+        await self._commit(lease, name, Outcome(reply), tab, stoppable=False)
 
-    async def _deliver(self, lease: Lease) -> None:
+    async def _commit(
+        self, lease: Lease, name: str, outcome: Outcome, tab: Tab, stoppable: bool = True
+    ) -> bool:
+        ending = Ending(outcome=name, buttons=outcome.buttons, vouched=outcome.vouched)
+        lease.note("ending", ending.model_dump_json(exclude_defaults=True))
+        change = outcome.change + tab.balance() + self.activity.of(lease.job, name, tab.used)
+        return await lease.commit(outcome.reply, change, stoppable=stoppable, jobs=outcome.jobs)
+
+    async def _deliver(self, lease: Lease, ending: Ending, growing: GrowingMessage | None) -> None:
         if isinstance(work := lease.job.work, Summary) or not lease.reply:
             return
         platform = work.destination.platform
@@ -117,6 +162,9 @@ class Runner:
                 lease.reply,
                 name=lease.job.id,
                 patience=self.delivery_seconds,
+                buttons=ending.buttons,
+                vouched=ending.vouched,
+                in_place=growing.finish if growing else None,
             )
 
     def _report(self, job: Job, outcome: str, letter: DeadLetter | None, seconds: float) -> None:

@@ -2,10 +2,13 @@
 
 import re
 import tomllib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from typing import Literal
+
+from adapters.messages import Destination
 
 HAN = re.compile(r"[\u4e00-\u9fff]")
 KANA = re.compile(r"[\u3040-\u30ff]")
@@ -37,9 +40,18 @@ class Problem(Exception):
         super().__init__(Words()(phrase, **values))
 
 
+def slash(destination: Destination) -> str:
+    """How a command starts in a message there. Slack keeps the slash for itself."""
+    return "!" if destination.platform == "slack" else "/"
+
+
 def literal(text: str) -> str:
     """Markdown that shows `text` as it is, on one line."""
     return MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+
+
+def bullets(texts: Iterable[str]) -> str:
+    return "\n".join(f"- {literal(text)}" for text in texts)
 
 
 def code(text: str) -> str:
@@ -49,9 +61,9 @@ def code(text: str) -> str:
     return f"{ticks}{padding}{' '.join(text.splitlines())}{padding}{ticks}"
 
 
-def code_block(text: str) -> str:
+def code_block(text: str, language: str = "") -> str:
     fence = "`" * max(3, _longest_run(text) + 1)
-    return f"{fence}\n{text}\n{fence}"
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def quoted(text: str) -> str:

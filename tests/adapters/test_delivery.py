@@ -10,6 +10,7 @@ import pytest
 
 from adapters import delivery
 from adapters.errors import PassingError, PermanentError
+from adapters.markdown.parser import LONG_TEXT
 from adapters.messages import Destination
 from adapters.slack import Slack
 from tests.fakes.slack import SIGNING_SECRET, FakeSlack
@@ -128,7 +129,7 @@ async def test_a_key_depends_only_on_the_name_and_the_index(deliver, outlet, clo
 
 
 async def test_a_long_text_is_cut_off_the_event_loop(deliver, outlet):
-    await deliver("a" * (delivery.LONG_TEXT + 1))
+    await deliver("a" * (LONG_TEXT + 1))
     assert outlet.split_on is not threading.current_thread()
 
 

@@ -1,6 +1,7 @@
 """Who gets in, and how admins change that."""
 
 import asyncio
+import re
 from datetime import UTC, datetime, timedelta
 
 from tests.deployment import Chat, unique
@@ -28,7 +29,7 @@ async def test_a_stranger_is_told_once_and_admins_get_one_request(on, chat, fake
     assert await audit(on, chat.replica) == [("refusal", fake.principal("eve"), None)] * 4
 
     [request] = [m.text for m in fake.shown if m.chat == fake.direct("root")]
-    assert "Admitted" in await chat.reply_to("root", request.splitlines()[-1])
+    assert "Admitted" in await chat.reply_to("root", re.search("`(.allow approve .*?)`", request)[1])
     await chat.ask("eve")
 
 

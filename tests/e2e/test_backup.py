@@ -26,6 +26,7 @@ async def test_a_gateway_carries_on_from_the_export_of_another(on, redis_program
     # The first part of this answer shows, and then the platform refuses the others for as long as we like.
     lines = [f"line{n:04}x of a long answer" for n in range(1200)]
     on.model.on(long := unique(), "\n\n".join(lines))
+    await until(lambda: fake.drafts)
     fake.fail_sends(None, *["rate_limit"] * 100)
     await chat.send("bob", long)
     await until(lambda: fake.holding(lines[0]))

@@ -9,7 +9,7 @@ from tests.fakes.model_wire import INPUT_TOKENS
 from tests.fakes.server import until
 
 ONE_CALL = INPUT_TOKENS + Stream().output_tokens
-SPENT = "Too little of today's token budget"
+SPENT = "Too little of the token budget"
 
 
 async def usage(chat, user):

@@ -77,8 +77,8 @@ async def test_an_import_previews_and_applies_all_or_nothing(on):
     assert await listed() == [["slack:UX1", "operator"]]
 
 
-async def test_presets_needs_no_settings(on):
-    presets = json.loads((await on.cli("presets", "--json", MENSHEN_PORT="wrong")).out)
+async def test_presets_needs_no_service(on):
+    presets = json.loads((await on.cli("presets", "--json", MENSHEN_REDIS_URL="redis://127.0.0.1:1")).out)
     assert presets["lark"]["capabilities"] == ["conversation", "code_analysis"]
     assert "read_project_file" in presets["chat"]["tools"] and {"strategy", "policies"} <= set(
         presets["chat"]

@@ -27,9 +27,9 @@ async def test_a_turn_that_keeps_failing_is_set_aside_and_can_be_replayed(on, fa
     chat = Chat(on, fake, replica := await on.serve(fake, MENSHEN_LEASE_SECONDS=0.5))
     poison, respond = chat.expect(), Responder.respond
 
-    async def respond_with_a_bug(self, turn):
+    async def respond_with_a_bug(self, turn, live):
         assert poison not in turn.message.text
-        return await respond(self, turn)
+        return await respond(self, turn, live)
 
     monkeypatch.setattr(Responder, "respond", respond_with_a_bug)
     await chat.send("ann", poison)

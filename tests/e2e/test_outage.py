@@ -159,7 +159,8 @@ async def test_a_turn_runs_across_a_sentinel_failover(on, started, redis_program
         return known and known[0]["master-link-status"] == "ok"
 
     async def gateway_moved():
-        return any(client["cmd"] == "xreadgroup" for client in await tell(replica, "CLIENT LIST"))
+        with suppress(RedisError):  # A promotion drops the replica's clients, this one included.
+            return any(client["cmd"] == "xreadgroup" for client in await tell(replica, "CLIENT LIST"))
 
     await until(knows_replica)
     await replicated(primary, replica)

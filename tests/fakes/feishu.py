@@ -12,13 +12,13 @@ import time
 import aiohttp
 from aiohttp import web
 
-from tests.fakes.feishu_api import FeishuApi
+from tests.fakes.feishu_messages import FeishuMessages
 from tests.fakes.feishu_wire import CONTROL, DATA, Frame, encrypted, signature_headers
 
 ACK_SECONDS, SERVICE, MAX_SOCKETS = 3, 33554678, 50
 
 
-class FakeFeishu(FeishuApi):
+class FakeFeishu(FeishuMessages):
     name = "feishu"
     verification_token, encrypt_key, tenant = "fake-verification-token", "fake-encrypt-key", "tenant_home"
 
@@ -93,6 +93,7 @@ class FakeFeishu(FeishuApi):
             "sender_type": "bot" if bot else "user",
             "tenant_key": "tenant_other" if external else self.tenant,
         }
+        self.said.append((f"ou_{user}", message))
         return self.envelope("im.message.receive_v1", {"sender": sender, "message": message}, created)
 
     def envelope(self, event_type, event, created=None):
@@ -113,8 +114,22 @@ class FakeFeishu(FeishuApi):
         event["event"]["message"] |= {"message_type": message_type, "content": content}
         return event
 
-    def picture(self, user):
-        return self.typed(user, "image", {"image_key": "img_v3_1"})
+    def upload(self, user, name, content, group=None):
+        self.files[key := secrets.token_hex(8)] = content
+        if name.endswith(".png"):
+            return self.typed(user, "image", {"image_key": key}, group)
+        return self.typed(user, "file", {"file_key": key, "file_name": name}, group)
+
+    def click_event(self, user, message, label):
+        click = {
+            "operator": _ids(user) | {"tenant_key": self.tenant},
+            "action": {"tag": "button", "value": {"command": message.buttons[label]}},
+            "context": {"open_message_id": message.id, "open_chat_id": message.chat.partition(":")[2]},
+        }
+        return self.envelope("card.action.trigger", click, str(int(time.time() * 1e6)))
+
+    async def click(self, user, message, label, gateway=None):
+        return await self.deliver(self.click_event(user, message, label), gateway)
 
     def again(self, event):
         event = copy.deepcopy(event)

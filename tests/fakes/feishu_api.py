@@ -7,7 +7,7 @@ from collections import defaultdict, deque
 
 from aiohttp import web
 
-from tests.fakes.feishu_content import Refusal, read
+from tests.fakes.feishu_content import Refusal, read, read_card
 from tests.fakes.platform import FakePlatform, Shown
 
 _FAULTS = {
@@ -34,6 +34,9 @@ class FeishuApi(FakePlatform):
         self.forbidden_words = set()
         self.sends = []
         """The path, query and body of each attempt to send."""
+        self.messages = {}
+        """The bot's, by id."""
+        self.cards = {}
         self._faults = deque()
         self._uuids = {}
         self._recent = defaultdict(deque)
@@ -90,16 +93,20 @@ class FeishuApi(FakePlatform):
         raw = await request.read()
         body = json.loads(raw.decode())
         self.sends.append((request.path, dict(request.query), body))
+        return self._perhaps(request, lambda: {"message_id": self._show(request, body, len(raw))})
+
+    def _perhaps(self, request, act):
+        """Carry out a call that changes what people see, unless a fault is due."""
         self._authorize(request)
         fault = self._faults.popleft() if self._faults else None
         if fault == "server_error":
             return web.Response(status=502, text="<html>Bad Gateway</html>", content_type="text/html")
         if fault not in (None, "lost_response"):
             raise Refusal(fault) if isinstance(fault, int) else _FAULTS.get(fault, fault)
-        message_id = self._show(request, body, len(raw))
+        data = act()
         if fault == "lost_response":
             request.transport.abort()
-        return web.json_response({"code": 0, "msg": "success", "data": {"message_id": message_id}})
+        return web.json_response({"code": 0, "msg": "success", "data": data or {}})
 
     def _show(self, request, body, size):
         chat, topic = self._place(request, body)
@@ -113,13 +120,23 @@ class FeishuApi(FakePlatform):
             raise Refusal(99992402, "field validation failed")
         if uuid in self._uuids and time.monotonic() - self._uuids[uuid][1] < 3600:
             return self._uuids[uuid][0]
-        text, notified = read(body["msg_type"], body["content"], size)
-        if any(word in text for word in self.forbidden_words):
-            raise Refusal(230028, "the message did not pass the data-loss check")
-        message_id = f"om_{secrets.token_hex(8)}"
+        message_id, content = f"om_{secrets.token_hex(8)}", json.loads(body["content"])
+        if card := content.get("type") == "card" and self.cards[content["data"]["card_id"]]:
+            if card.message:
+                raise Refusal(230099, "a card entity is sent once")
+            card.message = message_id
+        fields = self._screened(
+            read_card(card.json) if card else read(body["msg_type"], body["content"], size)
+        )
         self._uuids[uuid], self.places[message_id] = (message_id, time.monotonic()), (chat, topic)
-        self.shown.append(Shown(f"feishu-chat:{chat}", text, topic, notified=notified))
+        self.messages[message_id] = Shown(f"feishu-chat:{chat}", "", topic, id=message_id)
+        self.display(self.messages[message_id], **fields)
         return message_id
+
+    def _screened(self, fields):
+        if any(word in fields["text"] for word in self.forbidden_words):
+            raise Refusal(230028, "the message did not pass the data-loss check")
+        return fields
 
     def _place(self, request, body):
         if parent := request.match_info.get("parent"):

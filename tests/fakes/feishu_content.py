@@ -21,7 +21,7 @@ class Refusal(Exception):
 
 
 def read(kind, content, request_bytes):
-    """The text that shows, with its Markdown marks, and whom it notifies. Raises `Refusal`."""
+    """The fields of a `Shown`. Its text keeps the Markdown marks. Raises `Refusal`."""
     if kind not in REQUEST_BYTES:
         raise Refusal(230001, "invalid msg_type")
     if request_bytes > REQUEST_BYTES[kind]:
@@ -30,9 +30,26 @@ def read(kind, content, request_bytes):
     if kind == "text":
         if not content.get("text"):
             raise Refusal(230001, "invalid message content")
-        return content["text"], notified(content["text"])
-    source = "\n".join(_card_markdown(content))
-    return _CODE_OR_ENTITY.sub(lambda m: html.unescape(m[0]) if m[2] else m[0], source), notified(source)
+        return {"text": content["text"], "notified": notified(content["text"])}
+    return read_card(content)
+
+
+def read_card(card):
+    source = "\n".join(_card_markdown(card))
+    shown = _CODE_OR_ENTITY.sub(lambda m: html.unescape(m[0]) if m[2] else m[0], source)
+    text, _, status = shown.removesuffix("</font>").partition("<font color='grey'>")
+    columns = (column for element in card["body"]["elements"] for column in element.get("columns", ()))
+    buttons = {
+        button["text"]["content"]: button["behaviors"][0]["value"]["command"]
+        for column in columns
+        for button in column["elements"]
+    }
+    return {
+        "text": text.rstrip() if status else text,
+        "status": status,
+        "buttons": buttons,
+        "notified": notified(source),
+    }
 
 
 def notified(source):
@@ -48,7 +65,7 @@ def _card_markdown(card):
     elements = card["body"]["elements"]
     if len(elements) > ELEMENTS_PER_CARD:
         raise _bad_card(11310)
-    for element in elements:
+    for element in (element for element in elements if element["tag"] != "column_set"):
         if element["tag"] != "markdown" or element.keys() - {"tag", "content", "element_id"}:
             raise _bad_card(200621)
         tokens = _MARKDOWN.parse(element["content"])

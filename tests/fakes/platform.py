@@ -19,7 +19,18 @@ class Shown:
     """Seen by one person in a chat that holds more."""
     notified: set[str] = field(default_factory=set)
     """Whom its markup would really notify."""
+    buttons: dict[str, str] = field(default_factory=dict)
+    """Each label, and what a click sends."""
+    status: str = ""
+    id: str = ""
     at: float = field(default_factory=time.monotonic)
+    """When it last changed."""
+    states: list[str] = field(default_factory=list)
+    """Every text that it has had."""
+
+    @property
+    def unfinished(self):
+        return any(command.startswith("/stop") for command in self.buttons.values())
 
 
 class FakePlatform(FakeServer, ABC):
@@ -29,6 +40,10 @@ class FakePlatform(FakeServer, ABC):
 
     def __init__(self):
         self.shown: list[Shown] = []
+        """The finished messages, in the order in which they were finished."""
+        self.drafts: dict[str, Shown] = {}
+        """Those that still offer a Stop button, by id."""
+        self.files = {}
         self.api_calls = 0
         self.sockets = []
         """The open socket connections."""
@@ -36,6 +51,22 @@ class FakePlatform(FakeServer, ABC):
 
     def holding(self, text):
         return [message for message in self.shown if text in message.text]
+
+    def display(self, message, **changes):
+        """Show a new message, or change one."""
+        listed = bool(message.states) and message.id not in self.drafts
+        vars(message).update(changes, at=time.monotonic())
+        if message.states[-1:] != [message.text]:
+            message.states.append(message.text)
+        if not listed and message.unfinished:
+            self.drafts[message.id] = message
+        elif not listed:
+            self.drafts.pop(message.id, None)
+            self.shown.append(message)
+
+    def withdraw(self, message):
+        if not self.drafts.pop(message.id, None):
+            self.shown[:] = [other for other in self.shown if other is not message]
 
     @abstractmethod
     def env(self, transport):
@@ -61,8 +92,16 @@ class FakePlatform(FakeServer, ABC):
         """
 
     @abstractmethod
-    def picture(self, user):
-        """A direct message that holds only an image."""
+    def upload(self, user, name, content):
+        """A direct message that holds only a file."""
+
+    @abstractmethod
+    async def click(self, user, message, label, gateway=None):
+        """Press one of a message's buttons. True if acknowledged within 3 s."""
+
+    @abstractmethod
+    def revoke_reading(self):
+        """Take away the scopes to read files and earlier messages."""
 
     @abstractmethod
     def again(self, event):

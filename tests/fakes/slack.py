@@ -80,6 +80,8 @@ class FakeSlack(SlackApi):
             event["bot_id"] = BOT_ID if user == "bot" else _id("B", user)
         if external:
             event |= {"team": "TAWAY", "user_team": "TAWAY", "source_team": "TAWAY"}
+        if thread:
+            self.history[event["channel"]].append(event)
         installation = {
             "team_id": TEAM,
             "enterprise_id": self.enterprise,
@@ -97,11 +99,29 @@ class FakeSlack(SlackApi):
             "event": event,
         }
 
-    def picture(self, user):
+    def upload(self, user, name, content):
+        self.files[id := f"F{secrets.token_hex(4)}"] = content
         event = self.event(user, "")
         del event["event"]["team"]  # Uploads do not name it.
-        event["event"] |= {"subtype": "file_share", "files": [{"id": "F1", "mimetype": "image/png"}]}
+        event["event"] |= {"subtype": "file_share", "files": [{"id": id, "name": name}]}
         return event
+
+    async def click(self, user, message, label, gateway=None):
+        channel = message.chat.partition(":")[2]
+        payload = {
+            "type": "block_actions",
+            "user": {"id": _id("U", user), "username": user, "team_id": TEAM},
+            "team": {"id": TEAM},
+            "container": {"channel_id": channel, "message_ts": message.id, "thread_ts": message.thread},
+            "actions": [
+                {"type": "button", "action_id": "0", "block_id": "b", "value": message.buttons[label]}
+            ],
+            "response_url": self._response_url(channel),
+        }
+        if gateway is None:
+            return await self.push("interactive", payload) is not None
+        form = urlencode({"payload": json.dumps(payload)})
+        return await self._acknowledged(gateway, form, {"Content-Type": FORM}) is not None
 
     def again(self, event):
         return copy.deepcopy(event) | {"event_id": f"Ev{secrets.token_hex(6)}", "retry_attempt": 2}

@@ -1,6 +1,7 @@
 """The fake Slack's receiving half: the Web API and response URLs, with their limits."""
 
 import itertools
+import json
 import math
 import secrets
 import time
@@ -15,7 +16,7 @@ from tests.fakes.platform import FakePlatform, Shown
 BOT_TOKEN, APP_TOKEN = "xoxb-fake-bot-token", "xapp-fake-app-token"
 TEAM, BOT_USER, BOT_ID = "THOME", "UBOT", "BBOT"
 SCOPES = {"app_mentions:read", "chat:write", "commands", "im:write"}
-SCOPES |= {"channels:history", "groups:history", "im:history", "mpim:history"}
+SCOPES |= {"channels:history", "groups:history", "im:history", "mpim:history", "files:read"}
 
 
 @dataclass
@@ -45,6 +46,10 @@ class SlackApi(FakePlatform):
         self.scopes = set(SCOPES)
         self.per_minute = {
             "chat.postMessage": 60,  # For each channel.
+            "chat.update": 50,
+            "chat.startStream": 20,
+            "chat.stopStream": 20,
+            "chat.appendStream": 100,
             "conversations.history": 50,
             "conversations.replies": 50,
             "conversations.open": 50,
@@ -59,6 +64,10 @@ class SlackApi(FakePlatform):
         self.fetched = set()
         """The addresses that Slack would have fetched to show previews and images."""
         self.history = defaultdict(list)
+        self.messages = {}
+        """The bot's, by timestamp."""
+        self.streams = {}
+        """The content of each message that is still streaming."""
         self.response_urls = {}
         self._tickets = set()
         self._faults = deque()
@@ -66,13 +75,20 @@ class SlackApi(FakePlatform):
         self._serial = itertools.count(1)
 
     def routes(self):
-        return [web.route("*", "/api/{method}", self._api), web.post("/commands/{secret}", self._respond)]
+        return [
+            web.route("*", "/api/{method}", self._api),
+            web.post("/commands/{secret}", self._respond),
+            web.get("/files/{id}", self._download),
+        ]
 
     def fail_sends(self, *faults):
         self._faults.extend(faults)
 
     def mend_sends(self):
         self._faults.clear()
+
+    def revoke_reading(self):
+        self.scopes = {scope for scope in self.scopes if not scope.endswith((":history", "files:read"))}
 
     def expire_response_urls(self):
         for url in self.response_urls.values():
@@ -87,10 +103,14 @@ class SlackApi(FakePlatform):
         return f"{int(time.time() - age)}.{next(self._serial):06d}"
 
     def _show(self, channel, message, private=False):
+        shown = Shown(f"slack-channel:{channel}", "", message.get("thread_ts"), private, id=self._ts())
+        self._draw(shown, message)
+        return shown
+
+    def _draw(self, shown, message):
         self.fetched |= display.fetched(message)
-        text, notified = display.seen(message), display.notified(message)
-        self.shown.append(
-            Shown(f"slack-channel:{channel}", text, message.get("thread_ts"), private, notified)
+        self.display(
+            shown, text=display.seen(message), notified=display.notified(message), **display.controls(message)
         )
 
     async def _api(self, request):
@@ -120,6 +140,14 @@ class SlackApi(FakePlatform):
                 return ok(channel={"id": "D" + arguments["users"][1:]})
             case "chat.postMessage":
                 return self._send(request, lambda: self._post_message(arguments), error("not_in_channel"))
+            case "chat.startStream" | "chat.appendStream" | "chat.stopStream" | "chat.update" | "chat.delete":
+                change = getattr(self, f"_{method.removeprefix('chat.').lower()}")
+                if method != "chat.startStream" and arguments["ts"] not in self.messages:
+                    return error("message_not_found")
+                return self._send(request, lambda: change(arguments), error("not_in_channel"))
+            case "files.info":
+                address = f"{self.url}/files/{arguments['file']}"
+                return ok(file={"url_private_download": address, "mimetype": "application/octet-stream"})
             case "conversations.history" | "conversations.replies":
                 return self._read(arguments, newest_first=method == "conversations.history")
         return error("unknown_method")
@@ -137,7 +165,11 @@ class SlackApi(FakePlatform):
     def _scope(self, method, arguments):
         if method in ("conversations.history", "conversations.replies"):
             return "im:history" if arguments["channel"].startswith("D") else "channels:history"
-        return {"chat.postMessage": "chat:write", "conversations.open": "im:write"}.get(method)
+        return {
+            "chat.postMessage": "chat:write",
+            "conversations.open": "im:write",
+            "files.info": "files:read",
+        }.get(method)
 
     def _send(self, request, accept, permanent):
         match self._faults.popleft() if self._faults else None:
@@ -168,13 +200,61 @@ class SlackApi(FakePlatform):
             else display.refusal(message)
         ):
             return error(code)
-        self._show(channel, message)
-        stored = {"type": "message", "ts": self._ts(), "user": BOT_USER, "bot_id": BOT_ID}
-        stored |= {field: message[field] for field in ("text", "thread_ts") if field in message}
+        shown = self._show(channel, message)
+        stored = {"type": "message", "ts": shown.id, "user": BOT_USER, "bot_id": BOT_ID}
+        stored |= {field: message[field] for field in ("text", "thread_ts", "blocks") if field in message}
+        self.messages[shown.id] = shown, stored
         if "." not in message.get("metadata", {}).get("event_type", "."):
             stored["metadata"] = message["metadata"]
         self.history[channel].append(stored)
         return ok(channel=channel, ts=stored["ts"], message=stored)
+
+    def _startstream(self, call):
+        if not call.get("thread_ts") or not (call.get("recipient_user_id") and call.get("recipient_team_id")):
+            return error("invalid_arguments")
+        content = _streamed({"blocks": [], "thread_ts": call["thread_ts"], "channel": call["channel"]}, call)
+        answer = self._post_message(content)
+        if answer.text and (ts := json.loads(answer.text).get("ts")):
+            self.streams[ts] = content
+        return answer
+
+    def _appendstream(self, call):
+        if call["ts"] not in self.streams:
+            return error("message_not_in_streaming_state")
+        if code := display.refusal(content := _streamed(self.streams[call["ts"]], call)):
+            return error(code)
+        self.streams[call["ts"]] = content
+        self._draw(self.messages[call["ts"]][0], content)
+        return ok()
+
+    def _stopstream(self, call):
+        """Like the real one, it appends what it is given."""
+        answer = self._appendstream(call)
+        self.streams.pop(call["ts"], None)
+        return answer
+
+    def _update(self, call):
+        if call["ts"] in self.streams:
+            return error("streaming_state_conflict")
+        too_long = len(call.get("text", "").encode()) > 4000 and "msg_too_long"
+        if code := too_long or ("invalid_blocks" if self.refuse_blocks else display.refusal(call)):
+            return error(code)
+        shown, stored = self.messages[call["ts"]]
+        stored |= {field: call[field] for field in ("text", "blocks", "metadata") if field in call}
+        self._draw(shown, call | {"unfurl_links": None})  # Slack does not say that an edit heeds it.
+        return ok()
+
+    def _delete(self, call):
+        shown, stored = self.messages.pop(call["ts"])
+        self.history[call["channel"]].remove(stored)
+        self.withdraw(shown)
+        return ok()
+
+    async def _download(self, request):
+        content = self.files.get(request.match_info["id"])
+        if content is None or request.headers.get("Authorization") != f"Bearer {self.bot_token}":
+            return web.Response(text="<html>Sign in to Slack</html>", content_type="text/html")
+        return web.Response(body=content)
 
     def _read(self, query, newest_first):
         found = [
@@ -184,7 +264,7 @@ class SlackApi(FakePlatform):
                 if key != "metadata" or _true(query, "include_all_metadata")
             }
             for message in self.history[query["channel"]]
-            if message.get("thread_ts") == query.get("ts")
+            if query.get("ts") in (message.get("thread_ts"), message["ts"])
             and float(message["ts"]) > float(query.get("oldest", 0))
         ]
         if newest_first:
@@ -211,6 +291,25 @@ class SlackApi(FakePlatform):
             return web.Response(text="ok")
 
         return self._send(request, accept, web.Response(status=404, text="channel_not_found"))
+
+
+def _streamed(content, call):
+    """A stream's content with the call's chunks: text is added, and a task takes the place of the last."""
+    blocks = list(content["blocks"])
+    for chunk in [*call.get("chunks", ()), {"type": "markdown_text", "text": call.get("markdown_text", "")}]:
+        if chunk["type"] == "blocks":
+            blocks += chunk["blocks"]
+        elif chunk["type"] == "task_update":
+            blocks = [block for block in blocks if block["type"] != "context"]
+            blocks += [{"type": "context", "elements": [{"text": chunk["title"]}]}] * (
+                chunk["status"] != "complete"
+            )
+        elif chunk["text"]:
+            before = "".join(block["text"] for block in blocks if block["type"] == "markdown")
+            blocks = [b for b in blocks if b["type"] != "markdown"] + [
+                {"type": "markdown", "text": before + chunk["text"]}
+            ]
+    return content | {"blocks": blocks}
 
 
 def _true(query, name):

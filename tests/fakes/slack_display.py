@@ -33,7 +33,8 @@ def seen(message):
     """Markup is kept, with its escapes resolved. Blocks hide `text`, and `text` is cut at 40,000."""
     parts = [_unescape_markdown(text) for text in _markdown(message)]
     parts += [_unescape(section["text"]) for section in _sections(message)]
-    return ("\n".join(parts) or _unescape(message.get("text", "")[:40_000])).replace("\u200b", "")
+    plain = "" if message.get("blocks") else _unescape(message.get("text", "")[:40_000])
+    return ("\n".join(parts) or plain).replace("\u200b", "")
 
 
 def notified(message):
@@ -54,11 +55,23 @@ def notified(message):
     return found.union(*map(BARE_MENTION.findall, parsed))
 
 
+def controls(message):
+    """Its buttons and its status line, as the fields of a `Shown`."""
+    inner = {
+        kind: [e for b in message.get("blocks") or [] if b["type"] == kind for e in b["elements"]]
+        for kind in ("actions", "context")
+    }
+    buttons = {button["text"]["text"]: button["value"] for button in inner["actions"]}
+    return {"buttons": buttons, "status": " ".join(element["text"] for element in inner["context"])}
+
+
 def fetched(message):
     """The addresses that Slack would fetch without a click."""
     found = {token.attrs["src"] for token in _spans(message) if token.type == "image"}
     if message.get("unfurl_links") is not False or message.get("unfurl_media") is not False:
-        found.update(re.findall(r"https?://[^\s|>)]+", seen(message)))
+        found.update(
+            re.findall(r"https?://[^\s|>)]+", " ".join([message.get("text", ""), *_markdown(message)]))
+        )
     return found
 
 

@@ -7,6 +7,7 @@ It imports nothing of the product, and sees no Redis key and no log. All times a
 - **An answer** is the model's paragraphs, each tagged `q17p2d5`: question 17, paragraph 2, of the
   model's fifth draft. Where the model was set to fail for good, it is the one sentence that says so.
   No other reply is an answer, so a refusal or an apology leaves its question lost.
+- **A draft** must become its answer or go, and nothing may change an answer that is finished.
 - **Order.** A question precedes those first sent after its acknowledgement arrived. Until then the
   platform cannot know whether it was stored, so either order is right. Answers never interleave.
 """
@@ -42,7 +43,7 @@ class Send:
     """A request that made a message show."""
 
     route: str
-    """ "feishu", "slack post" or "response_url"."""
+    """ "feishu", "slack post", "slack edit" or "response_url"."""
     conversation: tuple
     text: str
     arrived: float
@@ -82,8 +83,10 @@ class Verdict:
         return {name: getattr(self, name) for name in names if getattr(self, name)}
 
 
-def check(questions, sends, faults, lease_seconds):
+def check(questions, sends, faults, lease_seconds, leftovers=()):
     verdict = Verdict()
+    for draft in leftovers:
+        _check_leftover(draft, faults, lease_seconds, verdict)
     answers = _attribute(questions, sorted(sends, key=lambda send: send.shown), verdict)
     spans = defaultdict(list)
     for question in questions:
@@ -185,6 +188,18 @@ def _excuses(fault, send, flight_end, copies, lease_seconds):
     landed_late = copies[0].shown > fault.began + lease_seconds - MARGIN
     untraceable = send.route == "response_url" or (send.route == "slack post" and landed_late)
     return (caught or frozen) and repeated_after and untraceable
+
+
+def _check_leftover(draft, faults, lease_seconds, verdict):
+    """Like a post, a draft on Slack may land after the takeover has looked for it."""
+    for fault in faults:
+        caught = draft.arrived - MARGIN <= fault.began <= draft.answered + MARGIN
+        frozen = fault.kind == "pause" and 0 <= draft.arrived - fault.ended <= MARGIN
+        late = draft.shown > fault.began + lease_seconds - MARGIN
+        if draft.route == "slack post" and fault.kind in ("kill", "pause") and (caught or frozen) and late:
+            verdict.excused[f"slack draft at a {fault.kind}"] += 1
+            return
+    verdict.strays.append(draft.text[:200])
 
 
 def _check_order(spans, verdict):

@@ -15,6 +15,7 @@ from tests.faults.checker import TAG, Send
 
 QUESTION = re.compile(r"Explain (q\d+) in (\d) paragraphs for (\w+)")
 SEND_FAULTS = {"rate_limit": 0.01, "server_error": 0.02, "lost_response": 0.02}
+SLOW_SHARE = 0.3  # of answers, which so grow in a draft
 # Three paragraphs of this need two messages on Feishu, and three on Slack.
 FILLER = " and so on" * 900
 
@@ -67,6 +68,13 @@ class _Unreliable:
     def __init__(self, record):
         super().__init__()
         self._record = record
+        self._begun, self._finished = {}, []
+
+    def leftovers(self):
+        """The drafts that never became an answer, and the answers that were changed again."""
+        changed = [shown for shown, text in self._finished if shown.text != text or shown.unfinished]
+        overwritten = [Send("edit", (it.chat, it.thread), f"changed: {it.text}", 0, 0, 0) for it in changed]
+        return [*map(self._begun.get, self.drafts), *overwritten]
 
     async def _receive(self, route, request, handle):
         record, arrived, body = self._record, time.monotonic(), await request.text()
@@ -94,6 +102,12 @@ class _Unreliable:
         for shown in self.shown[before:]:
             place = shown.chat, shown.thread
             record.sends.append(Send(route, place, shown.text, arrived, shown.at, shown.at + latency))
+            self._finished.append((shown, shown.text))
+        for id in self.drafts.keys() - self._begun.keys():
+            draft, record.injected["drafts"] = self.drafts[id], record.injected["drafts"] + 1
+            self._begun[id] = Send(
+                route, (draft.chat, draft.thread), f"draft {id}", arrived, draft.at, draft.at
+            )
         await asyncio.sleep(latency)
         return response
 
@@ -102,6 +116,9 @@ class UnreliableFeishu(_Unreliable, FakeFeishu):
     async def _send(self, request):
         return await self._receive("feishu", request, super()._send)
 
+    async def _edit(self, request):
+        return await self._receive("feishu", request, super()._edit)
+
     def conversation(self, event):
         chat, topic = self.places[event["event"]["message"]["message_id"]]
         return f"feishu-chat:{chat}", topic
@@ -109,9 +126,10 @@ class UnreliableFeishu(_Unreliable, FakeFeishu):
 
 class UnreliableSlack(_Unreliable, FakeSlack):
     async def _api(self, request):
-        if request.match_info["method"] != "chat.postMessage":
+        if not (method := request.match_info["method"]).startswith("chat."):
             return await super()._api(request)
-        return await self._receive("slack post", request, super()._api)
+        route = "slack post" if method in ("chat.postMessage", "chat.startStream") else "slack edit"
+        return await self._receive(route, request, super()._api)
 
     async def _respond(self, request):
         return await self._receive("response_url", request, super()._respond)
@@ -151,7 +169,11 @@ class UnreliableModel(FakeModel):
         if self._stumbles(question):
             injected["model: passing error"] += 1
             return random.choice([Fail(429), Fail(500), Fail(503), Stream(tags[:1], finish="drop")])
-        return "\n\n".join(tag + FILLER * (paragraphs > 1) for tag in tags)
+        text = "\n\n".join(tag + FILLER * (paragraphs > 1) for tag in tags)
+        if random.random() > SLOW_SHARE:
+            return text
+        asyncio.get_running_loop().call_later(random.uniform(0.7, 2), (pause := asyncio.Event()).set)
+        return Stream([f"{text} and", pause, " that is all"])
 
     def _stumbles(self, question):
         """Only ever on a question's first call, so that a retry is owed the real answer."""

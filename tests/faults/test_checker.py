@@ -39,6 +39,13 @@ def test_whole_answers_in_order_pass_however_they_are_cut():
     assert (verdict.wrong, verdict.answered, verdict.ordered_pairs) == ({}, ["q1", "q2"], 1)
 
 
+def test_a_draft_left_behind_is_a_stray_unless_a_kill_made_it_land_late():
+    late, prompt = send("draft", 5, shown=20), send("draft", 5)
+    assert checker.check([], [], [Fault("kill", 5)], LEASE, [late]).wrong == {}
+    assert checker.check([], [], [Fault("kill", 5)], LEASE, [prompt]).wrong == {"strays": ["draft"]}
+    assert checker.check([], [], [], LEASE, [late]).wrong == {"strays": ["draft"]}
+
+
 def test_only_an_acknowledged_question_is_owed_an_answer():
     assert check([asked("q1"), asked("q2", acknowledged=None)], []).wrong == {"lost": ["q1"]}
 

@@ -50,6 +50,8 @@ RARER = [
     lambda faults: faults.pause(1.3, during("response_url")),
     lambda faults: faults.pause(1.3, during("slack post")),
     lambda faults: faults.pause(1.3, during("feishu")),
+    lambda faults: faults.kill(during("slack edit")),
+    lambda faults: faults.pause(1.3, during("slack edit")),
     lambda faults: faults.restart_redis(0),
     lambda faults: faults.restart_redis(1.2),
 ]
@@ -85,7 +87,8 @@ async def test_the_full_run(seed, tmp_path, redis_program, capsys):
     with capsys.disabled():
         print(f"\n{result}")
     assert_sound(result, FULL)
-    assert len(Counter(send.route for send in result.record.sends)) == 3
+    assert len(Counter(send.route for send in result.record.sends)) == 4
+    assert result.record.injected["drafts"] > FULL.messages / 20
     assert result.verdict.model_failures
     assert list(result.takeovers())
     for fault in ("send: rate_limit", "send: server_error", "send: lost_response", "model: passing error"):

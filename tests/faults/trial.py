@@ -121,7 +121,13 @@ async def run(plan, seed, folder, redis_program, source):
             await until(lambda: cluster.up, START_SECONDS)
             unfinished, dead_letters = await _settle(server, record, plan.lease_seconds)
             running.cancel()
-    verdict = check(record.questions, record.sends, record.faults, plan.lease_seconds)
+    verdict = check(
+        record.questions,
+        record.sends,
+        record.faults,
+        plan.lease_seconds,
+        feishu.leftovers() + slack.leftovers(),
+    )
     return Result(record, verdict, unfinished, dead_letters, time.monotonic() - began)
 
 

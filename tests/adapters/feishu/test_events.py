@@ -116,12 +116,9 @@ async def test_every_shape_of_post_can_carry_a_command(fake, hear, post):
 @pytest.mark.parametrize(
     ("kind", "content"),
     [
-        ("image", {"image_key": "img_1"}),
         ("interactive", {"title": "Report", "elements": [[text("hi")]]}),
         ("hologram", {}),
         ("merge_forward", "Merged and Forwarded Message"),
-        ("post", {"content": [[IMAGE, IMAGE]]}),
-        ("post", {"content": [], "files": [{"file_key": "f"}]}),
         ("post", {"content": "not paragraphs"}),
         ("text", "not JSON"),
         pytest.param("text", "[" * 50_000, id="deeply nested"),
@@ -130,6 +127,20 @@ async def test_every_shape_of_post_can_carry_a_command(fake, hear, post):
 async def test_a_message_without_readable_words_is_passed_on_as_unsupported(fake, hear, kind, content):
     inbound = await hear(fake.typed("ann", kind, content))
     assert (inbound.unsupported, inbound.text) == (kind, "")
+
+
+@pytest.mark.parametrize(
+    ("kind", "content", "types"),
+    [
+        ("image", {"image_key": "img_1"}, ["image"]),
+        ("file", {"file_key": "f", "file_name": "a.log"}, ["file"]),
+        ("post", {"content": [[IMAGE, IMAGE]], "files": [{"file_key": "f"}]}, ["image", "image", "file"]),
+    ],
+)
+async def test_images_and_files_are_attachments(fake, hear, kind, content, types):
+    inbound = await hear(fake.typed("ann", kind, content))
+    assert (inbound.unsupported, inbound.text) == (None, "")
+    assert [each.handle["type"] for each in inbound.attachments] == types
 
 
 async def test_a_bare_mention_is_empty_text(fake, hear):

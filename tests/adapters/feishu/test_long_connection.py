@@ -95,7 +95,7 @@ async def test_bad_frames_do_not_cost_the_connection(fake, listening, gate):
 @pytest.mark.parametrize("kind", ["event", "card"])
 async def test_other_events_are_acknowledged_and_ignored(fake, listening, gate, kind):
     await listening()
-    assert await fake.push(payload(fake.envelope("card.action.trigger", {})), kind=kind)
+    assert await fake.push(payload(fake.envelope("im.message.recalled_v1", {})), kind=kind)
     assert not gate.admitted
 
 

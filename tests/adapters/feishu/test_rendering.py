@@ -48,13 +48,17 @@ def test_a_mention_notifies_no_one_wherever_it_stands(mention):
     assert notified(mention)
     for place in PLACES:
         for render in (rendering.card, rendering.plain_text):
-            assert read(*render(place.format(mention)), 0)[1] == set(), place
+            assert read(*render(place.format(mention)), 0)["notified"] == set(), place
 
 
 @settings(max_examples=500)
 @given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=14).map("".join))
 def test_no_markdown_yields_a_mention_a_tag_or_an_image(markdown):
-    assert read(*rendering.card(markdown), 0)[1] == read(*rendering.plain_text(markdown), 0)[1] == set()
+    assert (
+        read(*rendering.card(markdown), 0)["notified"]
+        == read(*rendering.plain_text(markdown), 0)["notified"]
+        == set()
+    )
     tokens = READER.parse(card_markdown(markdown))
     kinds = {inner.type for token in tokens for inner in (token, *(token.children or ()))}
     assert not kinds & {"html_inline", "html_block", "image"}
@@ -109,7 +113,7 @@ def test_a_card_reads_as_its_markdown_does(markdown):
     ],
 )
 def test_images_odd_links_and_tags_show_as_links_or_text(markdown, shown):
-    assert read(*rendering.card(markdown), 0)[0] == shown
+    assert read(*rendering.card(markdown), 0)["text"] == shown
 
 
 def test_tables_count_wherever_they_are_nested_but_not_in_code():

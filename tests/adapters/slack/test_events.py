@@ -21,7 +21,7 @@ async def test_a_direct_message_is_private_and_answered_outside_any_thread(fake,
     first = await hear(event, user_profile={"display_name": "", "real_name": "Ann"})
     assert (first.sender.principal, first.sender.name, first.sender.external) == ("slack:UANN", "Ann", False)
     assert (first.chat, first.private, first.text) == ("slack-channel:DANN", True, "hello")
-    assert (first.sent_at, first.destination.route) == (float(event["event"]["ts"]), {"channel": "DANN"})
+    assert first.sent_at == float(event["event"]["ts"]) and "thread_ts" not in first.destination.route
     assert (await hear(fake.event("ann", "again"))).conversation == first.conversation
     assert (await hear(fake.event("ann", "aside", thread="t"))).conversation != first.conversation
 
@@ -32,7 +32,11 @@ async def test_a_mention_starts_a_thread_that_later_mentions_continue(fake, hear
     first = await hear(event)
     later = await hear(fake.event("bob", "and?", "team"), thread_ts=root, subtype="thread_broadcast")
     assert (first.text, first.private) == ("why?", False)
-    assert first.destination.route == later.destination.route == {"channel": "CTEAM", "thread_ts": root}
+    assert (
+        first.destination.route
+        == later.destination.route
+        == {"channel": "CTEAM", "team": "THOME", "thread_ts": root}
+    )
     assert (
         first.conversation
         == later.conversation
@@ -107,9 +111,9 @@ async def test_text_is_read_as_it_was_typed(fake, hear, wire, text):
     assert inbound.model_dump_json()
 
 
-async def test_a_file_is_unsupported_only_when_it_comes_without_words(fake, hear):
-    assert (await hear(fake.picture("ann"))).unsupported == "file"
-    assert (await hear(fake.picture("ann"), text="what is this?")).unsupported is None
+async def test_a_file_is_an_attachment(fake, hear):
+    inbound = await hear(fake.upload("ann", "build.log", b""), text="what is this?")
+    assert (inbound.text, [each.name for each in inbound.attachments]) == ("what is this?", ["build.log"])
 
 
 UNSHARED, SHARED, UNSAID = ({"is_ext_shared_channel": flag} for flag in (False, True, None))

@@ -1,0 +1,91 @@
+"""A reply's first message, from its first sign of life to its final text. Drafts are best effort."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+
+import structlog
+
+from adapters.delivery import part_key
+from adapters.errors import PassingError, PermanentError
+from adapters.messages import Destination, Draft, Part
+from adapters.ports import Notes, Outlet
+
+log = structlog.get_logger()
+
+FIRST_SECONDS = 0.6  # An answer that comes sooner needs no draft.
+SHORTEST_PAUSE, LONGEST_PAUSE = 1.0, 5.0
+# Under half of a lease, so that a worker that was frozen gives up its edit, and overwrites no successor's.
+EDIT_SECONDS = 4
+MAX_FAILURES = 5
+MAX_CHARACTERS = 6000  # This much fits one message on every platform.
+BEGUN, WITHDRAWN = "draft", "draft:withdrawn"
+
+Look = Callable[[], Awaitable[Draft]]
+
+
+class GrowingMessage:
+    def __init__(self, outlet: Outlet, notes: Notes, destination: Destination, name: str) -> None:
+        since = notes.recall(BEGUN)
+        self._allowance, self._notes = outlet.allowance, notes
+        self._canvas = outlet.canvas(part_key(name, "d"), destination, notes, float(since) if since else None)
+        self._shown: Draft | None = None
+        self._failures = 0
+        self._drawing = asyncio.Lock()
+
+    @asynccontextmanager
+    async def following(self, look: Look) -> AsyncIterator[None]:
+        """Keep showing what `look` gives. Leaving waits for an edit in flight, or it could land last."""
+        follower = asyncio.create_task(self._follow(look))
+        try:
+            yield
+            async with self._drawing:
+                pass
+        finally:
+            follower.cancel()
+
+    async def show(self, draft: Draft) -> None:
+        """Raises only if this replica may no longer send."""
+        async with self._drawing:
+            if not self._notes.recall(BEGUN):
+                self._notes.note(BEGUN, str(time.time()))
+            try:
+                async with asyncio.timeout(EDIT_SECONDS):
+                    if not await self._notes.permit():
+                        await self._canvas.show(_harmless(draft))
+                        self._shown, self._failures = draft, 0
+            except (PassingError, PermanentError, TimeoutError) as error:
+                log.info("a draft was not shown", cause=str(error))
+                self._failures += MAX_FAILURES if isinstance(error, PermanentError) else 1
+                if isinstance(error, PassingError) and error.retry_after:
+                    self._allowance.pause(error.retry_after)
+
+    async def finish(self, part: Part) -> str | None:
+        """The message's id, if there is one and it now holds the part."""
+        if not self._notes.recall(BEGUN) or self._notes.recall(WITHDRAWN):
+            return None
+        if (id := await self._canvas.finish(part)) is None:
+            self._notes.note(WITHDRAWN, "1")
+        return id
+
+    async def _follow(self, look: Look) -> None:
+        began = time.monotonic()
+        await asyncio.sleep(FIRST_SECONDS)
+        # Whatever else goes wrong here, such as a lost lease, the answer's own writes will meet too.
+        with suppress(Exception):
+            while self._failures < MAX_FAILURES:
+                draft = await look()
+                if draft != self._shown and self._allowance.take(sparing=self._shown is not None):
+                    await self.show(draft)
+                await asyncio.sleep(min(max((time.monotonic() - began) / 15, SHORTEST_PAUSE), LONGEST_PAUSE))
+
+
+def _harmless(draft: Draft) -> Draft:
+    """Nothing in a draft has been checked, so no address in it may be a link."""
+
+    def unlinked(text: str) -> str:
+        return text.replace("://", ":\N{ZERO WIDTH SPACE}//").replace("www.", "www\N{ZERO WIDTH SPACE}.")
+
+    texts = {"markdown": unlinked(draft.markdown[:MAX_CHARACTERS]), "status": unlinked(draft.status)}
+    return draft.model_copy(update=texts)

@@ -1,0 +1,148 @@
+"""A growing message: a stream in a thread, and edits where there is none or it cannot go on."""
+
+import asyncio
+import re
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from adapters.allowance import Allowance
+from adapters.markdown import off_loop
+from adapters.messages import Destination, Draft, Part
+from adapters.ports import Notes
+from adapters.slack.api import Api, Identity, Refused
+from adapters.slack.rendering import button_row, escape, render, status_text
+from adapters.slack.reply import INERT, Replies, metadata
+
+_ADDRESS = re.compile(r"https?://|www\.", re.IGNORECASE)
+# On the last line, from a mark that may yet close: what follows would be rendered otherwise then.
+_UNSETTLED = re.compile(r"(?:`[^`\n]+`|\*\*[^*\n]+\*\*|[^`*\[~\n])*+([`*\[~].*)?")
+
+
+@dataclass(frozen=True)
+class Studio:
+    """What every canvas shares."""
+
+    api: Api
+    replies: Replies
+    bot: Identity
+    streams: Allowance
+
+
+class MessageCanvas:
+    def __init__(
+        self, studio: Studio, key: str, destination: Destination, notes: Notes, since: float | None
+    ) -> None:
+        self._studio, self._key, self._destination, self._notes = studio, key, destination, notes
+        self._unsure_since = since
+        self._may_stream = since is not None and "thread_ts" in destination.route  # so it must be stopped
+        self._streamed: Draft | None = None  # rendered; None unless the stream can be added to
+        self._in_flight = False
+        self._envelope: dict[str, Any] = {}
+
+    async def show(self, draft: Draft) -> None:
+        ts = await self._existing()
+        if not await self._stream(ts, draft):
+            text = await off_loop(lambda: render(draft.markdown).markdown, draft.markdown)
+            status = {"type": "plain_text", "text": status_text(draft.status)}
+            blocks = [
+                *([{"type": "markdown", "text": text}] if text else []),
+                *([{"type": "context", "elements": [status]}] if draft.status else []),
+                *button_row(draft.buttons, self._key),
+            ]
+            content = {"text": escape(status_text(draft.status)) or "…", "blocks": blocks}
+            await (
+                self._update(ts, content) if ts else self._open("chat.postMessage", self._envelope | content)
+            )
+
+    async def finish(self, part: Part) -> str | None:
+        with suppress(Refused):
+            if not (ts := await self._existing()):
+                return None
+            # Only a new post can be told not to fetch its links, and an address can carry a secret away.
+            if not self._in_flight and (part.vouched or not _ADDRESS.search(part.markdown)):
+                with suppress(Refused):
+                    await self._update(
+                        ts, self._studio.replies.content(part) | {"metadata": metadata(part.key)}
+                    )
+                    return ts
+            await self._stop(ts)
+            await self._call("chat.delete", ts)
+        return None
+
+    async def _existing(self) -> str | None:
+        replies = self._studio.replies
+        self._envelope = self._envelope or await replies.envelope(self._destination, self._key)
+        if self._unsure_since and not self._notes.recall("draft:ts"):
+            if found := await replies.find(
+                self._key, self._destination, self._unsure_since, self._studio.bot
+            ):
+                self._notes.note("draft:ts", found)
+            self._unsure_since = None
+        return self._notes.recall("draft:ts")
+
+    async def _open(self, method: str, message: dict[str, Any]) -> None:
+        self._unsure_since = time.time()
+        self._notes.note("draft:ts", str((await self._studio.api.call(method, json=message)).get("ts", "")))
+
+    async def _stream(self, ts: str | None, draft: Draft) -> bool:
+        """Start the stream or add to it. False if the draft must be shown another way."""
+        thread, before = self._envelope.get("thread_ts"), self._streamed
+        if not (before if ts else thread and self._studio.streams.take()):
+            return False
+        before, self._streamed = before or Draft(), None  # If a call's outcome is unknown, so is the text.
+        text = await off_loop(lambda: _settled(draft.markdown), draft.markdown)
+        if not text.startswith(before.markdown):
+            return False
+        chunks: list[object] = (
+            [] if ts else [{"type": "blocks", "blocks": button_row(draft.buttons, self._key)}]
+        )
+        if draft.status != before.status:
+            state = "in_progress" if draft.status else "complete"
+            title = status_text(draft.status or before.status)
+            chunks.append({"type": "task_update", "id": "status", "title": title, "status": state})
+        if added := text.removeprefix(before.markdown):
+            chunks.append({"type": "markdown_text", "text": added})
+        try:
+            if not ts:
+                self._may_stream = True
+                reader = {"recipient_user_id": self._destination.user}
+                reader |= {"recipient_team_id": self._destination.route.get("team", "")}
+                place = {"channel": self._envelope["channel"], "thread_ts": thread}
+                await self._open("chat.startStream", place | reader | {"chunks": chunks})
+            elif chunks:
+                await self._call("chat.appendStream", ts, chunks=chunks)
+        except Refused:  # Some channels take no stream, and Slack ends each one after five minutes.
+            self._may_stream = ts is not None
+            return False
+        self._streamed = Draft(markdown=text, status=draft.status)
+        return True
+
+    async def _update(self, ts: str, content: dict[str, Any]) -> None:
+        await self._stop(ts)
+        try:
+            await self._call("chat.update", ts, **content, **INERT)
+        except asyncio.CancelledError:  # It could still land, on top of the answer.
+            self._in_flight = True
+            raise
+
+    async def _stop(self, ts: str) -> None:
+        """With no text, since what `stopStream` is given it appends."""
+        if self._may_stream:
+            self._streamed = None
+            with suppress(Refused):
+                await self._call("chat.stopStream", ts)
+            self._may_stream = False
+
+    async def _call(self, method: str, ts: str, **fields: Any) -> None:
+        await self._studio.api.call(method, json={"channel": self._envelope["channel"], "ts": ts, **fields})
+
+
+def _settled(markdown: str) -> str:
+    """As much of the rendered text as later words are unlikely to change, since a stream only grows."""
+    if len(re.findall(r"^\s*```", markdown, re.MULTILINE)) % 2:
+        return render(markdown[: markdown.rfind("\n") + 1]).markdown.removesuffix("```").rstrip()
+    line = markdown.rfind("\n") + 1
+    loose = _UNSETTLED.match(markdown, line)
+    return render(markdown[: loose.start(1)] if loose and loose[1] else markdown).markdown

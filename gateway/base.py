@@ -1,0 +1,40 @@
+"""What every process needs: the settings, and the services that live in Redis."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from agent_core.knowledge import Knowledge
+from gateway.access.allowlist import Allowlist
+from gateway.access.audit import Audit
+from gateway.access.requests import Requests
+from gateway.budgets import Budgets
+from gateway.files import prepare_data_dir
+from gateway.knowledge.reviews import Reviews
+from gateway.queue.dead_letters import DeadLetters
+from gateway.queue.queue import Queue
+from gateway.settings.schema import Settings
+from gateway.store.connection import Store, open_store
+from gateway.telemetry.activity import Activity
+from gateway.telemetry.metrics import Metrics
+
+
+class Base:
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self.settings, self.store = settings, store
+        self.metrics = Metrics()
+        self.activity = Activity(store)
+        self.audit = Audit(store, settings.max_audit_records)
+        self.allowlist = Allowlist(store, self.audit, settings.fixed_entries())
+        self.requests = Requests(store, self.allowlist, self.audit)
+        self.queue = Queue(store, settings)
+        self.dead_letters = DeadLetters(store, self.queue, self.audit)
+        self.budgets = Budgets(store, settings, self.metrics)
+        self.knowledge = Knowledge(store.redis, store.prefix)
+        self.reviews = Reviews(self.knowledge, self.audit)
+
+
+@asynccontextmanager
+async def open_base(settings: Settings) -> AsyncIterator[Base]:
+    prepare_data_dir(settings.data_dir)
+    async with open_store(settings) as store:
+        yield Base(settings, store)

@@ -1,0 +1,171 @@
+"""`menshen knowledge`: the long jobs in the foreground, the review, and entries as Markdown files."""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from adapters.errors import Misconfigured
+from agent_core.knowledge import Entry, KnowledgeError
+from agent_core.knowledge.entry import SERVED
+from agent_core.knowledge.markdown import from_markdown, to_markdown
+from agent_core.storage import Change
+from gateway.base import Base
+from gateway.cli import local
+from gateway.cli.process import local_principal, with_base
+from gateway.cli.tables import print_table, print_text
+from gateway.files import BadFile, read_text
+from gateway.knowledge import views
+from gateway.knowledge.reviews import LISTS, Act
+from gateway.repositories import open_codebase
+from gateway.words import Words
+
+app = typer.Typer(help="Make, review, export and import the team's knowledge.", no_args_is_help=True)
+
+Id = Annotated[str, typer.Argument(help="An entry's id, from the list.")]
+Version = Annotated[
+    int | None, typer.Option(min=1, help="The version that you read. A newer one refuses this.")
+]
+MAX_FILES = 2000
+
+
+@app.command()
+def analyze(question: list[str]) -> None:
+    """Research a question, and propose what was learnt. Running it again resumes it."""
+    local.ask(["/analyze", *question])
+
+
+@app.command()
+def scan(
+    paths: Annotated[list[str] | None, typer.Argument(help="Files or folders in the repositories.")] = None,
+    submit: Annotated[bool, typer.Option("--submit", help="Send what is collected to review.")] = False,
+) -> None:
+    """Summarise files and collect entries from them. Running it again resumes it."""
+    local.ask(["/scan", *(f"`{path}`" for path in paths or ()), *["--submit"] * submit])
+
+
+@app.command()
+def bootstrap() -> None:
+    """Study the code along each dimension that applies. Running it again resumes it."""
+    local.ask(["/bootstrap"])
+
+
+@app.command()
+def evolve() -> None:
+    """Propose what should become of the stale entries. Running it again resumes it."""
+    local.ask(["/evolve"])
+
+
+@app.command("list")
+def list_entries(state: Annotated[str, typer.Argument(help=", ".join(LISTS))] = "review") -> None:
+    """List entries, best first."""
+    rows = (
+        (
+            it.id,
+            it.state,
+            str(it.version),
+            f"{it.quality:.2f}",
+            it.proposal.action if it.proposal else "",
+            it.content.title,
+        )
+        for it in with_base(lambda base: base.reviews.listing(state))
+    )
+    print_table(("id", "state", "version", "quality", "proposal", "title"), rows)
+
+
+@app.command()
+def show(id: Id) -> None:
+    """Show an entry, with the lines that it cites."""
+    print_text(views.in_full(with_base(lambda base: base.knowledge.get(id)), Words()))
+
+
+@app.command()
+def versions(id: Id) -> None:
+    """Show every version of an entry."""
+    print_text(views.history(with_base(lambda base: base.knowledge.versions(id)), Words()))
+
+
+def _act(act: Act, purpose: str) -> None:
+    @app.command(act, help=purpose)
+    def command(id: Id, version: Version = None) -> None:
+        _change(lambda base: base.reviews.act(act, id, version, local_principal()))
+
+
+_act("approve", "Make an entry active, or carry out its proposal.")
+_act("reject", "Turn down a pending entry, or an entry's proposal.")
+_act("retire", "Stop serving an entry.")
+
+
+@app.command()
+def edit(
+    id: Id,
+    fields: Annotated[
+        list[str], typer.Argument(metavar="FIELD=VALUE...", help="Commas part tags and sources.")
+    ],
+    version: Annotated[int, typer.Option(min=1, help="The version that you read.")],
+) -> None:
+    """Change some of an entry's fields."""
+    if not all("=" in field for field in fields):
+        raise typer.BadParameter("write each as FIELD=VALUE")
+    values = dict(views.typed_field(*field.split("=", 1)) for field in fields)
+
+    async def plan(base: Base) -> tuple[Entry, Change]:
+        async with open_codebase(base.settings) as codebase:
+            return await base.reviews.edit(id, version, values, local_principal(), await codebase.snapshot())
+
+    _change(plan)
+
+
+@app.command("export")
+def export_entries(folder: Path) -> None:
+    """Write each approved entry to FOLDER/ID.md, and remove the files of those since retired."""
+    entries = with_base(lambda base: base.reviews.listing("all"))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for entry in entries:
+            if entry.state in SERVED:
+                (folder / f"{entry.id}.md").write_text(to_markdown(entry), encoding="utf-8")
+            elif not entry.awaits_review:
+                (folder / f"{entry.id}.md").unlink(missing_ok=True)
+    except OSError as error:
+        raise Misconfigured(f"{folder} cannot be written: {error.strerror}.") from None
+    print(f"Exported {sum(entry.state in SERVED for entry in entries)} entries to {folder}.")
+
+
+@app.command("import")
+def import_entries(
+    paths: Annotated[list[Path], typer.Argument(help="Markdown files, or folders of them.")],
+) -> None:
+    """Send the files' entries to review: all of them, or none if any is invalid."""
+    found = [file for path in paths for file in (sorted(path.rglob("*.md")) if path.is_dir() else [path])]
+    files = [file for file in dict.fromkeys(found) if file.name.lower() != "readme.md"]
+    if not 0 < len(files) <= MAX_FILES:
+        raise BadFile(f"Give 1 to {MAX_FILES} Markdown files, and not {len(files)}.")
+    entries = with_base(lambda base: base.store.settle(lambda: _read(base, files)))
+    print(f"Sent {len(entries)} to review. {len(files) - len(entries)} changed nothing.")
+
+
+async def _read(base: Base, files: list[Path]) -> tuple[list[Entry], Change]:
+    entries: list[Entry] = []
+    faults: list[str] = []
+    async with open_codebase(base.settings) as codebase:
+        validator = base.reviews.validator(await codebase.snapshot())
+        for file in files:
+            try:
+                if entry := await from_markdown(read_text(file), local_principal(), validator, entries):
+                    entries.append(entry)
+            except BadFile as error:
+                faults.append(str(error))
+            except KnowledgeError as error:
+                faults += [f"{file}: {reason}" for reason in error.reasons]
+    if (room := await base.knowledge.room()) < sum(not entry.revision for entry in entries):
+        faults.append(f"There is room for only {room} more entries.")
+    if faults:
+        raise BadFile("\n".join(["Nothing was imported.", *faults]))
+    return entries, base.reviews.saved(entries)
+
+
+def _change(plan: Callable[[Base], Awaitable[tuple[Entry, Change]]]) -> None:
+    entry = with_base(lambda base: base.store.settle(lambda: plan(base)))
+    print_text(f"{entry.id} is {entry.state}, at version {entry.version}.")

@@ -1,0 +1,65 @@
+"""The review of entries, for chat, the command line and the API alike. Every act is audited."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from agent_core.citations.checking import Checker
+from agent_core.code import Snapshot
+from agent_core.knowledge import Entry, Knowledge, State
+from agent_core.knowledge.review import Reviewer
+from agent_core.knowledge.store import Repos
+from agent_core.knowledge.validator import Validator
+from agent_core.storage import Change
+from gateway.access.audit import Audit
+from gateway.words import Problem, quoted
+
+Act = Literal["approve", "reject", "retire"]
+LISTS = ("review", *State, "all")
+
+
+class Reviews:
+    """An act returns the entry as it will be, and the change to commit. Raises `KnowledgeError`."""
+
+    def __init__(self, knowledge: Knowledge, audit: Audit) -> None:
+        self._knowledge, self._audit = knowledge, audit
+
+    async def listing(self, which: str, repos: Repos = None) -> list[Entry]:
+        """Best first. `review` is all that waits for a person: pending entries, and proposals."""
+        if which not in LISTS:
+            raise Problem("not_a_state", text=quoted(which), choices=", ".join(LISTS))
+        found = await self._knowledge.select(
+            lambda entry: entry.awaits_review if which == "review" else which in ("all", entry.state), repos
+        )
+        return sorted(found, key=lambda entry: (-entry.quality, entry.id))
+
+    async def act(
+        self, act: Act, id: str, version: int | None, actor: str, repos: Repos = None
+    ) -> tuple[Entry, Change]:
+        entries = await getattr(Reviewer(self._knowledge, actor, repos), act)(id, version)
+        return entries[0], self.saved(entries)
+
+    async def edit(
+        self,
+        id: str,
+        version: int,
+        fields: Mapping[str, Any],
+        actor: str,
+        code: Snapshot,
+        repos: Repos = None,
+    ) -> tuple[Entry, Change]:
+        entries = await Reviewer(self._knowledge, actor, repos).edit(
+            id, version, fields, self.validator(code)
+        )
+        return entries[0], self.saved(entries)
+
+    def validator(self, code: Snapshot) -> Validator:
+        return Validator(Checker(code, evidence=False), self._knowledge)
+
+    def saved(self, entries: Sequence[Entry]) -> Change:
+        change = Change()
+        for entry in entries:
+            details = {"entry": entry.id, "version": entry.version, "state": entry.state}
+            change += self._knowledge.save(entry) + self._audit.change(
+                f"knowledge_{entry.act}", entry.actor, **details
+            )
+        return change

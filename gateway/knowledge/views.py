@@ -1,0 +1,70 @@
+"""An entry as a reviewer reads it, in Markdown."""
+
+import difflib
+import re
+from collections.abc import Sequence
+
+from agent_core.knowledge import Anchor, Content, Entry
+from gateway.access.entries import show_time
+from gateway.words import Words, code, code_block, literal
+
+
+def headline(entry: Entry, words: Words) -> str:
+    proposal = f", {words(f'proposal_{entry.proposal.action}')}" if entry.proposal else ""
+    facts = words(
+        "entry_facts", state=words(f"state_{entry.state}"), version=entry.version, quality=entry.quality
+    )
+    return f"`{entry.id}` {literal(entry.content.title)} ({facts}{proposal})"
+
+
+def in_full(entry: Entry, words: Words) -> str:
+    """Its words are in a code block, so that a reviewer sees all that a model would be given."""
+    paragraphs = [headline(entry, words), code_block(as_text(entry.content)), *_cited(entry.anchors, words)]
+    if proposal := entry.proposal:
+        action, reason = words(f"proposal_{proposal.action}"), literal(proposal.reason)
+        paragraphs.append(words("proposal", action=action, author=proposal.author, reason=reason))
+        if changes := diff(as_text(entry.content), as_text(proposal.content)):
+            paragraphs.append(code_block(changes, "diff"))
+        paragraphs += _cited(proposal.anchors, words)
+    return "\n\n".join(paragraphs)
+
+
+def history(versions: Sequence[Entry], words: Words) -> str:
+    """Each version, with what it changed."""
+    paragraphs, before = [], ""
+    for it in versions:
+        state, text = words(f"state_{it.state}"), as_text(it.content, it.anchors)
+        paragraphs.append(
+            words("version", version=it.version, state=state, act=it.act, actor=it.actor, at=show_time(it.at))
+        )
+        if changes := diff(before, text):
+            paragraphs.append(code_block(changes, "diff"))
+        before = text
+    return "\n\n".join(paragraphs)
+
+
+def as_text(content: Content, anchors: Sequence[Anchor] = ()) -> str:
+    fields = content.model_dump(exclude_defaults=True) | {"sources": tuple(each.source for each in anchors)}
+    rows = (f"{name}: {', '.join(it) if isinstance(it, tuple) else it}" for name, it in fields.items() if it)
+    return "\n".join(rows)
+
+
+def typed_field(name: str, text: str) -> tuple[str, str | list[str]]:
+    """The other way: one field, as a person types it."""
+    listed = [item.strip() for item in re.split(r"[,，\n]", text) if item.strip()]
+    return name, listed if name in ("tags", "sources") else text
+
+
+def diff(old: str, new: str) -> str:
+    lines = difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm="", n=200)
+    return "\n".join(list(lines)[3:])
+
+
+def _cited(anchors: Sequence[Anchor], words: Words) -> list[str]:
+    def shown(anchor: Anchor) -> str:
+        if anchor.replacement is None:
+            return f"{code(anchor.source)}\n\n{code_block(anchor.text)}"
+        changes = code_block(diff(anchor.text, anchor.replacement) or anchor.text, "diff")
+        return f"{code(anchor.source)} ({words('stale_warning')})\n\n{changes}"
+
+    return [*map(shown, anchors)]

@@ -1,0 +1,86 @@
+"""Hourly counts of turns, latency, tokens and feedback, shared by the replicas, for the console's plots."""
+
+import time
+from bisect import bisect_left
+from datetime import UTC, datetime
+from itertools import accumulate
+from typing import Any
+
+from pydantic import BaseModel
+
+from adapters.messages import Inbound
+from agent_core.storage import Change, Command
+from gateway.queue.jobs import Job, Lane, Turn, line_of, tag_of
+from gateway.store.connection import Store
+from gateway.words import Problem
+
+HOUR, KEPT_HOURS = 3600, 14 * 24
+BOUNDS = (0.5, 1, 2, 3, 5, 7.5, 10, 15, 20, 30, 45, 60, 90, 120, 180, 300, 3600)  # seconds
+
+
+class Hour(BaseModel):
+    at: datetime
+    turns: int
+    failed: int
+    tokens: int
+    useful: int
+    not_useful: int
+    median_seconds: float | None
+    """From a message's sending until its answer was ready, rounded up to one of the bounds."""
+    p95_seconds: float | None
+
+
+class Activity:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def of(self, job: Job, outcome: str, tokens: int) -> Change:
+        """What a job adds as it commits. A background job's hours would say nothing about answers."""
+        counts = {"tokens": tokens}
+        if isinstance(job.work, Turn) and job.line == line_of(Lane.TURNS, message := job.work.message):
+            bucket = min(bisect_left(BOUNDS, time.time() - message.sent_at), len(BOUNDS) - 1)
+            counts |= {f"within:{bucket}": 1, "failed": int(outcome in ("failed", "dead"))}
+        return self._count(counts)
+
+    def answered(self, message: Inbound) -> Change:
+        """Makes it the answer that a typed `/feedback` means."""
+        return Change((("SET", self._latest(message), tag_of(message.id), "EX", 24 * HOUR),))
+
+    async def rate(self, message: Inbound, answer: str | None, *, useful: bool) -> Change:
+        latest: Any = answer or await self._store.redis.get(self._latest(message))
+        if not latest:
+            raise Problem("nothing_to_rate")
+        if await self._store.redis.exists(
+            key := self._store.key(f"rated:{latest}:{message.sender.principal}")
+        ):
+            raise Problem("rated_already")
+        once = Change((("SET", key, 1, "EX", KEPT_HOURS * HOUR),), {key: ""})
+        return once + self._count({"useful" if useful else "not_useful": 1})
+
+    async def hours(self, count: int) -> list[Hour]:
+        """Oldest first, up to this one."""
+        now = int(time.time() // HOUR)
+        numbers = range(now - count + 1, now + 1)
+        async with self._store.redis.pipeline(transaction=False) as pipeline:
+            for number in numbers:
+                pipeline.hgetall(self._key(number))
+            return list(map(_hour, numbers, await pipeline.execute()))
+
+    def _count(self, counts: dict[str, int]) -> Change:
+        key = self._key(int(time.time() // HOUR))
+        commands: list[Command] = [("HINCRBY", key, name, count) for name, count in counts.items() if count]
+        return Change((*commands, ("EXPIRE", key, KEPT_HOURS * HOUR, "NX"))) if commands else Change()
+
+    def _key(self, hour: int) -> str:
+        return self._store.key(f"activity:{hour}")
+
+    def _latest(self, message: Inbound) -> str:
+        return self._store.key(f"answered:{message.conversation}")
+
+
+def _hour(number: int, stored: dict[str, str]) -> Hour:
+    within = list(accumulate(int(stored.get(f"within:{bucket}", 0)) for bucket in range(len(BOUNDS))))
+    median, p95 = (BOUNDS[bisect_left(within, q * within[-1])] if within[-1] else None for q in (0.5, 0.95))
+    counts = {name: int(stored.get(name, 0)) for name in ("failed", "tokens", "useful", "not_useful")}
+    at = datetime.fromtimestamp(number * HOUR, UTC)
+    return Hour(at=at, turns=within[-1], median_seconds=median, p95_seconds=p95, **counts)

@@ -1,0 +1,88 @@
+"""What a turn may do before it commits: spend tokens, save its place, and show how far it has come."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from agent_core import events
+from agent_core.storage import Change
+from agent_core.tools.base import named_paths
+from gateway.bars import Bar
+from gateway.budgets import Tab
+from gateway.words import Words, literal
+
+SUBJECTS = ("query", "pattern", "symbol", "class_name", "name")
+WAITING, RUNNING, DONE, FELL_SHORT = "○", "▸", "✓", "✗"
+
+
+class Progress:
+    """Listens to a run. It only collects, since it hears every token, and is looked at once a second."""
+
+    def __init__(self) -> None:
+        self.heading = ""
+        self._pieces: list[str] = []
+        self._tool: events.ToolStarted | None = None
+        self._plan: tuple[str, ...] | None = None  # the path of the outermost pipeline or fan-out
+        self._steps: dict[str, str] = {}
+
+    def __call__(self, event: events.Event) -> None:
+        match event:
+            case events.TextDelta(text):
+                self._pieces.append(text)
+                self._tool = None
+            case events.TextDiscarded() | events.RoundStarted():
+                self._pieces.clear()
+            case events.ToolStarted():
+                self._tool = event
+            case events.StepsPlanned(path, names) if self._plan in (None, path):
+                self._plan, self._steps = path, dict.fromkeys(names, WAITING)
+            case events.StepStarted(path):
+                self._mark(path, RUNNING)
+            case events.StepFinished(path, ok):
+                self._mark(path, DONE if ok else FELL_SHORT)
+
+    @property
+    def text(self) -> str:
+        return "".join(self._pieces)
+
+    def outline(self, words: Words) -> str:
+        """A job's heading and its steps."""
+        count = words("steps_done", done=self._done, total=len(self._steps)) if self._steps else ""
+        steps = "\n".join(f"- {mark} {literal(name)}" for name, mark in self._steps.items())
+        return "\n\n".join(filter(None, [self.heading, count, steps]))
+
+    def status(self, words: Words) -> str:
+        """What the latest tool call is about, in plain text."""
+        if not (tool := self._tool):
+            return ""
+        if subject := next((tool.arguments[name] for name in SUBJECTS if tool.arguments.get(name)), None):
+            status = words(
+                "status_searching",
+                what=", ".join(map(str, subject)) if isinstance(subject, list) else subject,
+            )
+        elif paths := named_paths(tool.arguments):
+            status = words("status_reading", what=", ".join(paths))
+        else:
+            status = words("status_using", what=tool.name)
+        return " ".join(status.split())
+
+    def bar(self, words: Words) -> Bar:
+        return Bar(self.status(words)[:60] or words("status_thinking"), self._done, len(self._steps) or None)
+
+    @property
+    def _done(self) -> int:
+        return sum(mark in (DONE, FELL_SHORT) for mark in self._steps.values())
+
+    def _mark(self, path: tuple[str, ...], mark: str) -> None:
+        name = path[-1] if path[-1] in self._steps else path[-1].rpartition(" #")[0]  # a stage's retry
+        if path[:-1] == self._plan and name in self._steps:
+            self._steps[name] = mark
+
+
+@dataclass(frozen=True)
+class Live:
+    tab: Tab
+    apply: Callable[[Change], Awaitable[bool]]
+    """Writes at once. In a worker it raises if the lease is lost."""
+    announce: Callable[[], Awaitable[None]]
+    """Shows the progress now, and does not wait for its turn."""
+    progress: Progress = field(default_factory=Progress)
