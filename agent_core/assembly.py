@@ -11,6 +11,7 @@ from agent_core.capabilities import (
     EvolutionAnalysis,
     KnowledgeProduction,
     ScanProduction,
+    SystemInteraction,
     Toolkit,
 )
 from agent_core.policies import Policy, PolicyEngine, SafetyPolicy
@@ -25,10 +26,26 @@ from agent_core.tools.knowledge import KNOWLEDGE_TOOLS
 from agent_core.tools.notes import note_finding
 from agent_core.tools.proposals import PROPOSAL_TOOLS
 from agent_core.tools.structure import STRUCTURE_TOOLS
+from agent_core.tools.system import SYSTEM_TOOLS
 
 Settings = TypeVar("Settings", Persona, MemoryUse)
-CAPABILITIES = (Conversation(), CodeAnalysis(), KnowledgeProduction(), ScanProduction(), EvolutionAnalysis())
-TOOLS = (*CODE_TOOLS, *STRUCTURE_TOOLS, *EARLIER_TOOLS, note_finding, *KNOWLEDGE_TOOLS, *PROPOSAL_TOOLS)
+CAPABILITIES = (
+    Conversation(),
+    CodeAnalysis(),
+    KnowledgeProduction(),
+    ScanProduction(),
+    SystemInteraction(),
+    EvolutionAnalysis(),
+)
+TOOLS = (
+    *CODE_TOOLS,
+    *STRUCTURE_TOOLS,
+    *EARLIER_TOOLS,
+    note_finding,
+    *KNOWLEDGE_TOOLS,
+    *PROPOSAL_TOOLS,
+    *SYSTEM_TOOLS,
+)
 STRATEGIES: tuple[type[Strategy], ...] = (Single, Pipeline, FanOut, Adaptive)
 
 

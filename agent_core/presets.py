@@ -89,6 +89,17 @@ PRESETS: Mapping[str, Preset] = MappingProxyType(
                 _listed_senders,
             ),
         ),
+        "remote-exec": Preset(
+            capabilities=("conversation", "code_analysis", "system_interaction"),
+            policies=(
+                BudgetPolicy(max_iterations=6, timeout=60, temperature=0.5, max_tokens=4096),
+                _listed_senders,
+            ),
+            authority=AuthoritySet(
+                [Authority.READ_ONLY, Authority.REVERSIBLE_LOCAL, Authority.CODE_EXECUTING]
+            ),
+            entry=Authority.CODE_EXECUTING,
+        ),
         "insight": Preset(
             capabilities=("code_analysis", "knowledge_production"),
             strategy=_study("analyze", "knowledge_production", rounds=24),

@@ -8,6 +8,7 @@ from agent_core.storage import Change
 
 if TYPE_CHECKING:
     from agent_core.knowledge import Entry
+    from agent_core.loop.oversight import Suspension
 
 
 class Failure(StrEnum):
@@ -68,3 +69,4 @@ class AgentResult:
     shortfalls: tuple[str, ...] = ()  # if there are any, the answer is partial, and should be shown so
     unfinished: bool = False  # a step failed: the same message and journal would try only what is left
     learnt: Learnt = Learnt()
+    suspension: "Suspension | None" = None  # it waits for an approval, and has no text yet

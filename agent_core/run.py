@@ -4,6 +4,7 @@ import asyncio
 import re
 import time
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 
 import structlog
@@ -22,11 +23,11 @@ from agent_core.events import (
     TextDiscarded,
     TokensUsed,
 )
-from agent_core.journal import Journal
 from agent_core.knowledge import Knowledge
 from agent_core.knowledge.desk import Desk
 from agent_core.loop.calls import Dispatcher
 from agent_core.loop.loop import Loop, Spent
+from agent_core.loop.oversight import Oversight, Suspended, Suspension, position
 from agent_core.loop.state import LoopState
 from agent_core.loop.window import Window
 from agent_core.memory import Memory, estimate_tokens
@@ -35,6 +36,7 @@ from agent_core.model import ModelError, Models
 from agent_core.policies import BudgetPolicy
 from agent_core.prompts import paragraphs, quote
 from agent_core.result import Failure, Usage
+from agent_core.shell.workspace import Workspace
 from agent_core.slots import Slot
 from agent_core.slots.collaboration import delegated_ceiling
 from agent_core.steps import PRODUCT, Product, Step, excerpts
@@ -68,7 +70,13 @@ class Run:
     desk: Desk
 
     def __init__(
-        self, agent: Agent, services: Services, message: AgentMessage, listener: Emit, journal: Journal
+        self,
+        agent: Agent,
+        services: Services,
+        message: AgentMessage,
+        listener: Emit,
+        oversight: Oversight,
+        workspace: Workspace | None = None,
     ) -> None:
         self.ceiling = message.authority.intersect(agent.preset.authority)
         self.policies = agent.policies
@@ -79,8 +87,10 @@ class Run:
         self.shortfalls: list[str] = []  # why its result is partial
         self.unfinished = False  # a step failed, so running the work again may complete it
         self._agent, self._services, self._message = agent, services, message
-        self._listener, self._journal = listener, journal
-        self._started = time.monotonic()
+        self._listener, self._journal, self._oversight = listener, oversight.journal, oversight
+        self._workspace = workspace
+        self._resumed = oversight.resumption and oversight.resumption.suspension
+        self._started = time.monotonic() - (self._resumed.seconds if self._resumed else 0)
         remembers = agent.toolkit.conversational and agent.preset.memory.enabled
         self._memory = services.memory if remembers else None
         self._history: list[Turn] = []
@@ -116,6 +126,17 @@ class Run:
         allowed = self._message.tokens
         return None if allowed is None else max(0, allowed - self.usage.total)
 
+    @property
+    def seconds_left(self) -> float | None:
+        return None if self.seconds is None else self.seconds - self._spent().seconds
+
+    def suspension(self, at: Suspended) -> Suspension:
+        commits = dict(self._resumed.commits if self._resumed else self.code.commits)
+        call = at.call
+        return Suspension(
+            at.state, position(call, at.state), call.name, call.arguments, self._spent().seconds, commits
+        )
+
     def slot(self, id: str) -> Slot:
         return self._services.slots[id]
 
@@ -147,15 +168,23 @@ class Run:
         fixed = estimate_tokens(instructions) + sum(estimate_tokens(tool.text) for tool in toolkit.tools)
         room = policies.config.context_tokens - fixed
         state = LoopState(Turn(self._spoken(task))) if isinstance(task, str) else task
+        state = deepcopy(self._resumed.state) if self._resumed else state
         loop = Loop(
             services.models,
             instructions,
             toolkit.capabilities,
-            Dispatcher(toolkit.tools, policies, self.slot("core/tool_policy"), self.ceiling, self.emit),
+            Dispatcher(
+                toolkit.tools,
+                policies,
+                self.slot("core/tool_policy"),
+                self.ceiling,
+                self.emit,
+                self._oversight,
+            ),
             Window(
                 self.slot("core/context"), self.ceiling, room, self._history, self._memories, self._message
             ),
-            ToolContext(self.desk, state.findings, self._earlier),
+            ToolContext(self.desk, state.findings, self._earlier, self._workspace),
             Review(self.checker, self.slot("core/verifier"), self.ceiling),
             self._spent,
         )
@@ -222,7 +251,8 @@ class Run:
         handed = delegated_ceiling(slot, self.ceiling, step.kind, step.name, step.siblings, needs)
         agent = replace(self._agent, toolkit=toolkit, strategy=step.strategy, policies=policies)
         message = replace(message, authority=self.ceiling if handed is None else handed)
-        child = Run(agent, self._services, message, self.emit, self._journal)
+        oversight = Oversight(self._journal, self._oversight.witness)
+        child = Run(agent, self._services, message, self.emit, oversight, self._workspace)
         child.code, child.path, child._earlier = self.code, (*self.path, step.name), earlier
         child._instructions = paragraphs(self._instructions, step.instructions)
         if self.seconds is not None:  # Time counts for the outermost part that has a limit.
@@ -236,9 +266,8 @@ class Run:
         return child
 
     async def _produce(self, step: Step) -> Product:
-        left = None if self.seconds is None else self.seconds - self._spent().seconds
         try:
-            async with asyncio.timeout(left) as clock:
+            async with asyncio.timeout(self.seconds_left) as clock:
                 text = await step.strategy.execute(self, self._message)
         except TimeoutError:
             if not clock.expired():

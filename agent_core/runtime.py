@@ -3,16 +3,20 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from dataclasses import replace
+from typing import Any
 
 from agent_core.assembly import Agent
 from agent_core.citations.marking import marked
 from agent_core.code import CodeError
 from agent_core.events import Emit, Event, Finished, ignore
 from agent_core.journal import Journal
+from agent_core.loop.oversight import Oversight, Resumption, Suspended, Witness, unwitnessed
 from agent_core.message import AgentMessage
 from agent_core.model import ModelError
 from agent_core.result import AgentResult, Failure
 from agent_core.run import Run, Services
+from agent_core.shell.workspace import Workspace
+from agent_core.strategies import Single
 
 
 class AgentRuntime:
@@ -25,19 +29,11 @@ class AgentRuntime:
         self._agent = agent
         self._services = services
 
-    async def execute(
-        self, message: AgentMessage, *, journal: Journal | None = None, listener: Emit = ignore
-    ) -> AgentResult:
-        """With the `journal` of an earlier run of this message, the steps that it finished are skipped."""
-        return await self._execute(message, listener, journal or Journal())
-
-    async def run(
-        self, message: AgentMessage, *, journal: Journal | None = None
-    ) -> AsyncGenerator[Event, None]:
+    async def run(self, message: AgentMessage, **options: Any) -> AsyncGenerator[Event, None]:
         """The turn's events, ending in `Finished`. Closing the iterator cancels the work in flight."""
         # The budget bounds this queue. A slow reader must not hold up the model's stream, or use up its time.
         events: asyncio.Queue[Event | None] = asyncio.Queue()
-        work = asyncio.create_task(self.execute(message, journal=journal, listener=events.put_nowait))
+        work = asyncio.create_task(self.execute(message, listener=events.put_nowait, **options))
         work.add_done_callback(lambda _: events.put_nowait(None))
         try:
             while event := await events.get():
@@ -47,9 +43,24 @@ class AgentRuntime:
             if work.cancel():
                 await asyncio.wait([work])
 
-    async def _execute(self, message: AgentMessage, listener: Emit, journal: Journal) -> AgentResult:
+    async def execute(
+        self,
+        message: AgentMessage,
+        *,
+        journal: Journal | None = None,
+        listener: Emit = ignore,
+        workspace: Workspace | None = None,
+        resumption: Resumption | None = None,
+        witness: Witness = unwitnessed,
+    ) -> AgentResult:
+        """With the `journal` of an earlier run of this message, the steps that it finished are skipped.
+
+        A result with a `suspension` goes on when that comes back in a `resumption`, with its own journal.
+        `witness` hears of each call that acts, before it runs or as it is refused.
+        """
         agent = self._agent
-        run = Run(agent, self._services, message, listener, journal)
+        oversight = Oversight(journal or Journal(), witness, resumption, isinstance(agent.strategy, Single))
+        run = Run(agent, self._services, message, listener, oversight, workspace)
 
         def failed(failure: Failure, detail: str) -> AgentResult:
             return AgentResult(usage=run.usage, rounds=run.rounds, failure=failure, detail=detail)
@@ -61,7 +72,7 @@ class AgentRuntime:
         if not message.text.strip():
             return failed(Failure.REFUSED, "the message is empty")
         try:
-            async with asyncio.timeout(run.seconds) as clock:
+            async with asyncio.timeout(run.seconds_left) as clock:
                 await run.open()
                 answer = await agent.strategy.execute(run, message)
             # Here, so that no strategy, capability or slot can leave it out.
@@ -70,6 +81,8 @@ class AgentRuntime:
             if not clock.expired():
                 raise
             return failed(Failure.TIMEOUT, f"no answer within {run.seconds:g} s")
+        except Suspended as at:
+            return AgentResult(usage=run.usage, rounds=run.rounds, suspension=run.suspension(at))
         except ModelError as error:
             return failed(error.failure, str(error))
         except CodeError as error:

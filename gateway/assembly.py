@@ -10,8 +10,10 @@ from adapters.errors import Misconfigured
 from adapters.ports import Platform
 from agent_core.code import Codebase
 from agent_core.memory import Memory
+from agent_core.slots import Slot
 from gateway.access.gate import Gate
 from gateway.base import Base
+from gateway.bundles import governance
 from gateway.commands.call import Services
 from gateway.knowledge.tender import Tender
 from gateway.repositories import open_codebase
@@ -29,18 +31,29 @@ async def open_services(
 ) -> AsyncIterator[Services]:
     settings, agents = base.settings, None
     presets = configured_presets(settings.presets)
+    governed = await governance(base.store, settings)
     async with AsyncExitStack() as stack:
-        models = await stack.enter_async_context(open_models(settings)) if settings.model else None
+        models = (
+            await stack.enter_async_context(open_models(settings, governed.slots)) if settings.model else None
+        )
         codebase = await stack.enter_async_context(open_codebase(settings))
         complete = models.complete if models else None
-        memory = Memory(base.store.redis, base.store.prefix, complete=complete, limits=settings.memory)
+        memory = Memory(
+            base.store.redis,
+            base.store.prefix,
+            complete=complete,
+            limits=settings.memory,
+            slot=governed.policy("core/memory"),
+        )
         if models:
             from agent_core.factory import AgentFactory
 
-            agents = AgentFactory(models, codebase, memory, knowledge=base.knowledge, presets=presets)
+            agents = AgentFactory(
+                models, codebase, memory, knowledge=base.knowledge, presets=presets, slots=governed.slots
+            )
         check_bindings(settings, codebase, list(presets))
         readers = {platform.name: platform for platform in platforms}
-        yield Services(base, gate, memory, codebase, Tender(base, codebase), agents, readers)
+        yield Services(base, gate, memory, codebase, Tender(base, codebase), governed, agents, readers)
 
 
 def build_platforms(settings: Settings, http: ClientSession) -> list[Platform]:
@@ -73,7 +86,7 @@ def build_platforms(settings: Settings, http: ClientSession) -> list[Platform]:
     return platforms
 
 
-def open_models(settings: Settings) -> "Models":
+def open_models(settings: Settings, slots: Sequence[Slot] = ()) -> "Models":
     from agent_core.model import ModelConfigError, Models, ModelSpec
 
     names = [name for name in ("model", "fallback_model") if getattr(settings, name)]
@@ -86,7 +99,7 @@ def open_models(settings: Settings) -> "Models":
         for name in names
     ]
     try:
-        return Models(specs)
+        return Models(specs, slots)
     except ModelConfigError as error:
         setting = f"{names[error.index]}_{error.field}".removesuffix("_name")
         raise Misconfigured(f"{variable(setting)}: {error}") from None

@@ -7,7 +7,9 @@ from agent_core.knowledge import Knowledge
 from gateway.access.allowlist import Allowlist
 from gateway.access.audit import Audit
 from gateway.access.requests import Requests
+from gateway.approvals import Approvals
 from gateway.budgets import Budgets
+from gateway.bundles import Decisions, Runs
 from gateway.files import prepare_data_dir
 from gateway.knowledge.reviews import Reviews
 from gateway.queue.dead_letters import DeadLetters
@@ -16,6 +18,7 @@ from gateway.settings.schema import Settings
 from gateway.store.connection import Store, open_store
 from gateway.telemetry.activity import Activity
 from gateway.telemetry.metrics import Metrics
+from gateway.workspaces import Workspaces
 
 
 class Base:
@@ -29,6 +32,10 @@ class Base:
         self.queue = Queue(store, settings)
         self.dead_letters = DeadLetters(store, self.queue, self.audit)
         self.budgets = Budgets(store, settings, self.metrics)
+        self.approvals = Approvals(store, self.audit, settings)
+        self.workspaces = Workspaces(store, settings)
+        self.runs = Runs(store, settings.max_audit_records)
+        self.decisions = Decisions(store)
         self.knowledge = Knowledge(store.redis, store.prefix)
         self.reviews = Reviews(self.knowledge, self.audit)
 

@@ -14,6 +14,7 @@ from adapters.errors import Misconfigured, PassingError
 from adapters.ports import Platform
 from gateway.access.gate import Gate
 from gateway.api.access import access_routes
+from gateway.api.approvals import approval_routes
 from gateway.api.dead_letters import dead_letter_routes
 from gateway.api.health import health_routes
 from gateway.api.knowledge import knowledge_routes
@@ -71,6 +72,7 @@ async def serve(settings: Settings, role: ServerRole, on_serving: Callable[[asyn
             *metrics_routes(base.metrics, base.queue),
             *access_routes(base.store, base.allowlist, base.audit),
             *dead_letter_routes(base.dead_letters),
+            *approval_routes(base),
             *knowledge_routes(base, services.codebase if services else None),
             *search_routes(services.codebase if services else None),
             *(route for platform in listening for route in platform.routes(intake.admit)),

@@ -105,6 +105,11 @@ securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
+# `/run`. Its sandbox needs user namespaces and a /proc of its own, which a default pod forbids. Enabling it
+# puts the pods that answer in a user namespace (Kubernetes 1.33 or later), and lifts their seccomp and AppArmor
+# profiles. Give them 2 GiB more memory for each command that may run at once, up to four.
+sandbox:
+  enabled: false
 priorityClassName: ""
 nodeSelector: {}
 tolerations: []

@@ -3,14 +3,17 @@
 import asyncio
 import fcntl
 import os
+import shutil
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 from redis.asyncio import Redis
 
 from gateway.store.program import server_program
-from tests.services import RedisServer
+from tests.services import RedisServer, installed
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -45,3 +48,11 @@ async def redis(redis_server):
     async with Redis.from_url(redis_server.url, decode_responses=True) as client:
         await client.flushall()
         yield client
+
+
+@pytest.fixture(scope="session")
+def bubblewrap():
+    """If it must be fetched, then to where every user can run it, since root runs it as nobody."""
+    if not shutil.which("bwrap"):
+        folder = Path(tempfile.gettempdir()) / f"menshen-tests-{os.getuid()}"
+        os.environ["PATH"] += os.pathsep + str(installed(["bubblewrap >=0.8"], folder))

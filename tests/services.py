@@ -1,10 +1,15 @@
 """The real things that tests run against: a Redis server and git repositories."""
 
+import asyncio
+import fcntl
+import hashlib
 import signal
 import socket
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 
+from gateway.store.program import install_packages, is_installed
 from tests.fakes.server import free_port
 
 
@@ -78,3 +83,14 @@ class GitRepo:
         self.git("add", "-Af")
         self.git("commit", "-qm", "Change", "--allow-empty")
         return self.git("rev-parse", "HEAD")
+
+
+def installed(packages, under):
+    """The folder of these programs from conda-forge, which are fetched once."""
+    prefix = under / f"programs-{hashlib.sha256(str(packages).encode()).hexdigest()[:8]}" / "env"
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with prefix.with_name("lock").open("w") as lock, ThreadPoolExecutor() as thread:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not is_installed(prefix):
+            thread.submit(asyncio.run, install_packages(prefix, packages)).result()
+    return prefix / "bin"

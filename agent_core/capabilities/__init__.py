@@ -4,6 +4,7 @@ from agent_core.capabilities.base import Capability, Toolkit
 from agent_core.capabilities.code_analysis import CodeAnalysis
 from agent_core.capabilities.conversation import Conversation
 from agent_core.capabilities.knowledge import EvolutionAnalysis, KnowledgeProduction, ScanProduction
+from agent_core.capabilities.system_interaction import SystemInteraction
 
 __all__ = [
     "Capability",
@@ -12,5 +13,6 @@ __all__ = [
     "EvolutionAnalysis",
     "KnowledgeProduction",
     "ScanProduction",
+    "SystemInteraction",
     "Toolkit",
 ]

@@ -11,6 +11,7 @@ import structlog
 from agent_core.code import CodeError
 from agent_core.events import Emit, ToolFinished, ToolStarted
 from agent_core.knowledge import KnowledgeError
+from agent_core.loop.oversight import Oversight, Suspended
 from agent_core.loop.state import LoopState
 from agent_core.policies import PolicyEngine, ToolUse
 from agent_core.slots import Authority, AuthoritySet, Slot
@@ -23,7 +24,6 @@ log = structlog.get_logger()
 
 MAX_CALLS = 16  # in a round
 MAX_RESULT_CHARACTERS = 32_000
-NEEDS_APPROVAL = (Authority.IRREVERSIBLE_EXTERNAL, Authority.TRUST_MUTATING)
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class Dispatcher:
     slot: Slot
     ceiling: AuthoritySet
     emit: Emit
+    oversight: Oversight
 
     def offer(self, state: LoopState) -> list[Tool]:
         return offer_tools(self.slot, self.ceiling, self.tools, state.crashes)
@@ -48,24 +49,50 @@ class Dispatcher:
             return call.name not in tools or tools[call.name].authority is Authority.READ_ONLY
 
         for reads, batch in groupby([call for call in calls if call.result is None], only_reads):
-            async with asyncio.TaskGroup() as group:
-                for call in batch:
-                    task = group.create_task(self._settle(call, tools, context, state))
-                    if not reads:
-                        await task
+            for together in [list(batch)] if reads else [[call] for call in batch]:
+                try:
+                    async with asyncio.TaskGroup() as group:
+                        for call in together:
+                            group.create_task(self._settle(call, tools, context, state))
+                except* Exception as failures:  # Its record could not be written.
+                    raise failures.exceptions[0] from None
+                if waiting := next((call for call in together if call.result is None), None):
+                    raise Suspended(state, waiting)
 
     async def _settle(
         self, call: ToolCall, tools: dict[str, Tool], context: ToolContext, state: LoopState
     ) -> None:
-        started = False
+        """A call that must wait for a person is left without a result."""
+        oversight, decision = self.oversight, self.oversight.decision_on(call, state)
         try:
-            tool, arguments = self._admit(call, tools, context, state)
-            started = True
-            if tool.authority is not Authority.READ_ONLY:
-                call.result = INTERRUPTED  # so that a resumed loop never does it twice
-            self.emit(ToolStarted(call.name, call.arguments))
+            use = self._admit(call, tools, context, state)
+            waits = decision is None and self.policies.wants_approval(use)
+            if decision is False:
+                raise ToolError("Denied: a person said no. Do not try it another way.")
+            if waits and not oversight.can_wait:
+                raise ToolError("Refused: this needs a person's approval, which cannot be asked for here.")
+        except Exception as error:  # A policy that crashes allows nothing.
+            if not (expected := isinstance(error, ToolError | CodeError)):
+                log.exception("a tool call could not be judged", tool=call.name)
+            call.result = _fitted(f"Error: {error if expected else 'Refused: it could not be checked.'}")
+            if call.name in tools and tools[call.name].audited:
+                await oversight.witness("refused", call)
+            return
+        if decision:
+            await oversight.once(call, lambda: self._perform(call, use, context, state))
+        elif not waits:
+            await self._perform(call, use, context, state)
+
+    async def _perform(self, call: ToolCall, use: ToolUse, context: ToolContext, state: LoopState) -> None:
+        tool = use.tool
+        if tool.audited:
+            await self.oversight.witness("run", call)
+        if tool.authority is not Authority.READ_ONLY:
+            call.result = INTERRUPTED  # so that a resumed loop never does it twice
+        self.emit(ToolStarted(call.name, call.arguments))
+        try:
             with span("tool", {"gen_ai.tool.name": tool.name}):
-                call.result = _fitted(await tool.function(context, **arguments))
+                call.result = _fitted(await tool.function(context, **use.arguments))
             call.ok = True
         except (ToolError, CodeError, KnowledgeError) as error:
             call.result = _fitted(f"Error: {error}")
@@ -73,12 +100,11 @@ class Dispatcher:
             log.exception("a tool call crashed", tool=call.name)
             state.crashes[call.name] += 1
             call.result = f"Error: {call.name} failed unexpectedly. Try another way."
-        if started:
-            self.emit(ToolFinished(call.name, call.ok))
+        self.emit(ToolFinished(call.name, call.ok))
 
     def _admit(
         self, call: ToolCall, tools: dict[str, Tool], context: ToolContext, state: LoopState
-    ) -> tuple[Tool, dict[str, Any]]:
+    ) -> ToolUse:
         tool = tools.get(call.name)
         if tool is None:
             raise ToolError(f"There is no tool {call.name} here. Choose from: {', '.join(tools)}.")
@@ -88,12 +114,10 @@ class Dispatcher:
         objection = object_to_call(self.slot, self.ceiling, tool, arguments, _repeats(call, state))
         if objection is not None:
             raise ToolError(f"Refused: {objection}.")
-        verdict = self.policies.validate_tool_call(ToolUse(tool, arguments, _reach(tool, arguments, context)))
-        if not verdict.allowed:
+        use = ToolUse(tool, arguments, _reach(tool, arguments, context))
+        if not (verdict := self.policies.validate_tool_call(use)):
             raise ToolError(f"Refused: {verdict.reason}.")
-        if tool.authority in NEEDS_APPROVAL:
-            raise ToolError("Refused: this tool needs a person's approval, which cannot be asked for here.")
-        return tool, arguments
+        return use
 
 
 def _reach(tool: Tool, arguments: dict[str, Any], context: ToolContext) -> tuple[str, ...]:

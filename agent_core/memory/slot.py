@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from pydantic import PositiveFloat
+
 from agent_core.memory.items import Item
 from agent_core.memory.limits import DAY
 from agent_core.memory.text import estimate_tokens
@@ -14,28 +16,42 @@ from agent_core.slots.consult import Decision, consult, payload_of
 
 NEEDS = {"recall": Authority.READ_ONLY, "keep": Authority.REVERSIBLE_LOCAL}
 
-RELEVANCE, IMPORTANCE, RECENCY = 0.5, 0.3, 0.2
-HALF_LIFE_DAYS = 7
-LEAST_IMPORTANCE_KEPT = 0.3
-
 
 class MemorySlot:
     """The built-in policy."""
 
     slot = SlotId("core/memory")
 
+    def __init__(
+        self,
+        relevance: float = 0.5,
+        importance: float = 0.3,
+        recency: float = 0.2,
+        half_life_days: PositiveFloat = 7,
+        least_importance: float = 0.3,
+    ) -> None:
+        self._weights, self._least_importance = (
+            (relevance, importance, recency, half_life_days),
+            least_importance,
+        )
+
     def decide(self, observation: SlotObservation) -> SlotOutcome:
         match payload := payload_of(observation):
             case {"version": 1, "task": "recall"}:
-                task, chosen = "recall", _ranked(payload)
+                task, chosen = "recall", _ranked(payload, *self._weights)
             case {"version": 1, "task": "keep"}:
-                task, chosen = "keep", _worth_keeping(payload)
+                task, chosen = (
+                    "keep",
+                    [it for it in payload["candidates"] if it["importance"] >= self._least_importance],
+                )
             case _:
                 return SlotOutcome(AuthoritySet.none(), {})
         return SlotOutcome(AuthoritySet([NEEDS[task]]), {"chosen": [each["id"] for each in chosen]})
 
 
-def _ranked(payload: dict[str, Any]) -> list[dict[str, Any]]:
+def _ranked(
+    payload: dict[str, Any], relevance: float, importance: float, recency: float, half_life_days: float
+) -> list[dict[str, Any]]:
     candidates, query = payload["candidates"], set(payload["query"])
     matches = [query.intersection(candidate["keywords"]) for candidate in candidates]
     # A word that most memories share says little about any of them.
@@ -50,16 +66,12 @@ def _ranked(payload: dict[str, Any]) -> list[dict[str, Any]]:
     ]
     best = max(overlaps, default=0) or 1
     scores = {
-        candidate["id"]: RELEVANCE * overlap / best
-        + IMPORTANCE * candidate["importance"]
-        + RECENCY * 0.5 ** (candidate["age_days"] / HALF_LIFE_DAYS)
+        candidate["id"]: relevance * overlap / best
+        + importance * candidate["importance"]
+        + recency * 0.5 ** (candidate["age_days"] / half_life_days)
         for candidate, overlap in zip(candidates, overlaps, strict=True)
     }
     return sorted(candidates, key=lambda candidate: -scores[candidate["id"]])
-
-
-def _worth_keeping(payload: dict[str, Any]) -> list[dict[str, Any]]:
-    return [each for each in payload["candidates"] if each["importance"] >= LEAST_IMPORTANCE_KEPT]
 
 
 class _Choice(Decision):

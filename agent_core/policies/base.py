@@ -71,6 +71,10 @@ class Policy:
         """A refusal returns to the model as the call's result."""
         return ALLOW
 
+    def wants_approval(self, use: ToolUse) -> bool:
+        """Whether a call that may go on must first wait for a person. No policy can spare it that."""
+        return False
+
     def validate_after(self, result: "AgentResult") -> Verdict:
         """A refusal withholds the answer, and keeps it out of the history.
 

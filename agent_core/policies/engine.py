@@ -42,6 +42,11 @@ class PolicyEngine:
     def validate_tool_call(self, use: ToolUse) -> Verdict:
         return _first_refusal(policy.validate_tool_call(use) for policy in self.policies)
 
+    def wants_approval(self, use: ToolUse) -> bool:
+        return use.tool.needs_approval(use.arguments) or any(
+            each.wants_approval(use) for each in self.policies
+        )
+
     def validate_after(self, result: "AgentResult") -> Verdict:
         return _first_refusal(each.validate_after(result) for each in self.policies if each.withholds)
 

@@ -19,10 +19,15 @@ class DelegateItems:
 
     slot = SlotId("core/collaboration")
 
+    def __init__(self, least_siblings: int = 1) -> None:
+        self._least_siblings = least_siblings
+
     def decide(self, observation: SlotObservation) -> SlotOutcome:
         seen = payload_of(observation)
         needed = AuthoritySet([Authority.READ_ONLY, *map(Authority, seen["needs"])])
-        return SlotOutcome(needed, {"delegate": seen["kind"] == "item" and seen["siblings"] > 0})
+        return SlotOutcome(
+            needed, {"delegate": seen["kind"] == "item" and seen["siblings"] >= self._least_siblings}
+        )
 
 
 class _Handover(Decision):

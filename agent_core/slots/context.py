@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable
 from itertools import accumulate
-from typing import TypedDict
+from typing import Annotated, TypedDict
 
-from pydantic import NonNegativeInt
+from pydantic import Field, NonNegativeInt
 
 from agent_core.slots.authority import AuthoritySet
 from agent_core.slots.consult import READ_ONLY, Decision, consult, payload_of
 from agent_core.slots.slot import Slot, SlotId, SlotObservation, SlotOutcome
+
+Share = Annotated[float, Field(ge=0, le=0.5)]
 
 
 class Sizes(TypedDict):
@@ -35,11 +37,14 @@ class NewestFirst:
 
     slot = SlotId("core/context")
 
+    def __init__(self, memory_share: Share = 1 / 8, talk_share: Share = 1 / 4) -> None:
+        self._memory_share, self._talk_share = memory_share, talk_share
+
     def decide(self, observation: SlotObservation) -> SlotOutcome:
         sizes: Sizes = payload_of(observation)
         room, brief = sizes["room"], sizes["brief_turns"]
-        memories, for_memories = _fitting(sizes["memories"], room // 8)
-        _, reserved = _fitting(brief, room // 4)
+        memories, for_memories = _fitting(sizes["memories"], int(room * self._memory_share))
+        _, reserved = _fitting(brief, int(room * self._talk_share))
         results, for_results = _fitting(sizes["results"], room - for_memories - reserved)
         room -= for_memories + for_results
         turns, for_turns = _fitting(brief, room)

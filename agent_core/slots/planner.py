@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, TypedDict
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from agent_core.slots.authority import AuthoritySet
 from agent_core.slots.consult import Decision, consult, payload_of
@@ -24,7 +24,7 @@ class LargestFirst:
 
     slot = SlotId("core/planner")
 
-    def __init__(self, most_items: int = 40) -> None:
+    def __init__(self, most_items: PositiveInt = 40) -> None:
         self._most_items = most_items
 
     def decide(self, observation: SlotObservation) -> SlotOutcome:

@@ -17,7 +17,7 @@ class ShareByTier:
 
     slot = SlotId("core/scheduler")
 
-    def __init__(self, most_at_once: int = 16) -> None:
+    def __init__(self, most_at_once: PositiveInt = 16) -> None:
         self._most_at_once = most_at_once
 
     def decide(self, observation: SlotObservation) -> SlotOutcome:

@@ -1,6 +1,8 @@
 """A slot is a named decision point. Whatever it decides, it cannot exceed the ceiling that it is shown."""
 
 import re
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
@@ -8,6 +10,7 @@ import structlog
 from pydantic import JsonValue
 
 from agent_core.slots.authority import AuthoritySet
+from agent_core.slots.recording import MAX_RECORDS, Record, current_records, members
 
 log = structlog.get_logger()
 
@@ -46,11 +49,17 @@ class Slot(Protocol):
 
 def decide_narrowed(slot: Slot, observation: SlotObservation) -> SlotOutcome:
     """The only way that a slot is called. The caller still validates the decision."""
-    # The slot is shown a copy, so that tampering with it widens neither this call nor a later one.
-    ceiling = observation.ceiling
+    ceiling, records = observation.ceiling, current_records.get()
+    payload = None if records is None else deepcopy(observation.payload)
     try:
-        outcome = slot.decide(replace(observation, ceiling=ceiling.intersect(ceiling)))
-        return SlotOutcome(ceiling.intersect(outcome.admitted), outcome.decision)
+        # The slot is shown a copy, so that tampering with it widens neither this call nor a later one.
+        proposed = slot.decide(replace(observation, ceiling=ceiling.intersect(ceiling)))
+        outcome = SlotOutcome(ceiling.intersect(proposed.admitted), proposed.decision)
     except Exception:
         log.exception("a slot raised, so it admits nothing", slot=str(observation.slot))
-        return SlotOutcome(AuthoritySet.none(), {})
+        outcome = SlotOutcome(AuthoritySet.none(), {})
+    if records is not None and len(records) < MAX_RECORDS:
+        with suppress(ValueError):  # A decision that is not JSON admits nothing, and cannot be replayed.
+            held = {"ceiling": members(ceiling), "admitted": members(outcome.admitted)}
+            records.append(Record(slot=observation.slot, payload=payload, decision=outcome.decision, **held))
+    return outcome

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from pydantic import PositiveInt
 from pydantic_core import to_jsonable_python
 
 from agent_core.slots.authority import AuthoritySet
@@ -18,13 +19,20 @@ class NoGoingInCircles:
 
     slot = SlotId("core/tool_policy")
 
+    def __init__(
+        self, most_crashes: PositiveInt = 2, most_repeats: PositiveInt = 2, withheld: Sequence[str] = ()
+    ) -> None:
+        self._most_crashes, self._most_repeats, self._withheld = most_crashes, most_repeats, withheld
+
     def decide(self, observation: SlotObservation) -> SlotOutcome:
         seen = payload_of(observation)
         if seen["ask"] == "offer":
-            working = [tool["name"] for tool in seen["tools"] if tool["crashes"] < 2]
-            return SlotOutcome(observation.ceiling, {"tools": working})
-        if seen["repeats"] >= 2:
-            reason = "you have just made this same call twice. Use its result, or try something else"
+            working = [tool["name"] for tool in seen["tools"] if tool["crashes"] < self._most_crashes]
+            return SlotOutcome(
+                observation.ceiling, {"tools": [it for it in working if it not in self._withheld]}
+            )
+        if seen["repeats"] >= self._most_repeats:
+            reason = "you have just made this same call. Use its result, or try something else"
             return SlotOutcome(observation.ceiling, {"allow": False, "reason": reason})
         return SlotOutcome(observation.ceiling, {"allow": True})
 

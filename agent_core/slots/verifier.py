@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from pydantic import NonNegativeFloat
+
 from agent_core.slots.authority import AuthoritySet
 from agent_core.slots.consult import Decision, consult, payload_of
 from agent_core.slots.slot import Slot, SlotId, SlotObservation, SlotOutcome
-
-LEAST_REPAIR_SECONDS = 10
 
 
 class RepairWhatIsFalse:
@@ -18,9 +18,12 @@ class RepairWhatIsFalse:
 
     slot = SlotId("core/verifier")
 
+    def __init__(self, least_seconds: NonNegativeFloat = 10) -> None:
+        self._least_seconds = least_seconds
+
     def decide(self, observation: SlotObservation) -> SlotOutcome:
         seen = payload_of(observation)
-        repair = seen["false_citations"] > 0 and seen["seconds_left"] >= LEAST_REPAIR_SECONDS
+        repair = seen["false_citations"] > 0 and seen["seconds_left"] >= self._least_seconds
         return SlotOutcome(
             observation.ceiling, {"checks": ["quotations"] if repair else [], "repair": repair}
         )

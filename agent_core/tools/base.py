@@ -15,6 +15,7 @@ from agent_core.slots import Authority
 
 if TYPE_CHECKING:
     from agent_core.code import Snapshot
+    from agent_core.shell.workspace import Workspace
     from agent_core.steps import Product
 
 
@@ -29,6 +30,7 @@ class ToolContext:
     desk: Desk
     findings: list[str] = field(default_factory=list)
     earlier: Sequence["Product"] = ()
+    workspace: "Workspace | None" = None
 
     @property
     def code(self) -> "Snapshot":
@@ -41,6 +43,7 @@ class ToolContext:
 
 
 ToolFunction = Callable[Concatenate[ToolContext, ...], Awaitable[str]]
+Question = Callable[[Mapping[str, Any]], bool]
 
 
 class _Untitled(GenerateJsonSchema):
@@ -51,10 +54,22 @@ class _Untitled(GenerateJsonSchema):
 
 
 class Tool:
-    def __init__(self, function: ToolFunction, authority: Authority, *, uses_files: bool = True) -> None:
+    def __init__(
+        self,
+        function: ToolFunction,
+        authority: Authority,
+        *,
+        uses_files: bool = True,
+        needs_approval: Question | None = None,
+    ) -> None:
         self.function = function
         self.authority = authority
         self.uses_files = uses_files
+        self._needs_approval = needs_approval
+        self.audited = bool(needs_approval) or authority not in (
+            Authority.READ_ONLY,
+            Authority.REVERSIBLE_LOCAL,
+        )
         self.name: str = function.__name__
         self.description = inspect.getdoc(function) or ""
         if not self.description:
@@ -63,6 +78,10 @@ class Tool:
         self.schema = self._arguments.model_json_schema(schema_generator=_Untitled)
         del self.schema["title"]
         self.text = f"{self.name} {self.description} {self.schema}"  # about what it adds to a prompt
+
+    def needs_approval(self, arguments: Mapping[str, Any]) -> bool:
+        always = self.authority in (Authority.IRREVERSIBLE_EXTERNAL, Authority.TRUST_MUTATING)
+        return always or bool(self._needs_approval and self._needs_approval(arguments))
 
     def validate(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments as the function takes them, defaults included."""
@@ -76,12 +95,15 @@ class Tool:
         return await self.function(context, **self.validate(arguments))
 
 
-def tool(authority: Authority, *, uses_files: bool = True) -> Callable[[ToolFunction], Tool]:
+def tool(
+    authority: Authority, *, uses_files: bool = True, needs_approval: Question | None = None
+) -> Callable[[ToolFunction], Tool]:
     """Make a tool of `async def name(context: ToolContext, ...) -> str`, described by its docstring.
 
-    A file scope bounds every tool that does not say `uses_files=False`.
+    A file scope bounds every tool that does not say `uses_files=False`. `needs_approval` is asked of each
+    call's arguments.
     """
-    return lambda function: Tool(function, authority, uses_files=uses_files)
+    return lambda function: Tool(function, authority, uses_files=uses_files, needs_approval=needs_approval)
 
 
 def named_paths(arguments: Mapping[str, Any]) -> list[str]:

@@ -14,7 +14,7 @@ from adapters.errors import Misconfigured
 from agent_core.code import CodeError
 from agent_core.knowledge import KnowledgeError
 from gateway import server
-from gateway.cli import allow, backup, code, dead_letters, knowledge, local
+from gateway.cli import allow, backup, bundle, code, dead_letters, knowledge, local
 from gateway.cli.process import prepare, run
 from gateway.server import ServerRole
 from gateway.settings.presets import configured_presets
@@ -37,6 +37,7 @@ app.command("export")(backup.export_data)
 app.command("import")(backup.import_data)
 app.add_typer(allow.app, name="allow")
 app.add_typer(knowledge.app, name="knowledge")
+app.add_typer(bundle.app, name="bundle")
 app.add_typer(dead_letters.app, name="dead-letters")
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from agent_core.code import CodeError
 from agent_core.knowledge import KnowledgeError
 from gateway.access.entries import Role
-from gateway.commands import access, jobs, knowledge, memory, turns
+from gateway.commands import access, jobs, knowledge, memory, running, turns
 from gateway.commands.call import Call, Command, Usage
 from gateway.turns.outcome import Outcome
 from gateway.words import Problem, bullets, code, literal, quoted
@@ -31,6 +31,9 @@ COMMANDS = {
     "forget": Command(memory.forget),
     "usage": Command(turns.usage),
     "feedback": Command(turns.feedback, control=True),
+    "run": Command(running.run, Role.OPERATOR),
+    "approve": Command(running.approve, Role.OPERATOR, control=True),
+    "deny": Command(running.deny, Role.OPERATOR, control=True),
     "analyze": Command(jobs.analyze, Role.OPERATOR, background=True),
     "scan": Command(jobs.scan, Role.OPERATOR, background=True),
     "bootstrap": Command(jobs.bootstrap, Role.OPERATOR, background=True),

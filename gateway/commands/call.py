@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from adapters.messages import Inbound
 from adapters.ports import Reader
+from agent_core.bundles import Governance
 from agent_core.code import Codebase
 from agent_core.memory import Memory, Place
 from gateway.access.entries import Role
@@ -31,6 +32,7 @@ class Services:
     memory: Memory
     codebase: Codebase
     tender: Tender
+    governance: Governance
     agents: "AgentFactory | None"
     """None without a model."""
     readers: Mapping[str, Reader]

@@ -19,6 +19,7 @@ from gateway.commands.call import Call, Usage
 from gateway.turns.answers import message_of
 from gateway.turns.journals import open_journal
 from gateway.turns.outcome import Outcome
+from gateway.turns.oversight import witness_for
 from gateway.turns.results import audited, listed, outcome_of
 from gateway.words import Problem, quoted
 
@@ -141,8 +142,11 @@ async def _run(
     journal, erase = await open_journal(call, call.message.text, text)
     runtime = _agents(call).create_runtime(preset, {**overrides, "allowed_senders": call.admission.senders})
     message = replace(message_of(call, text), speaker=None, items=tuple(items), tokens=budget.limit)
-    result = await runtime.execute(message, journal=journal, listener=call.live.progress)
-    return result if result.failure or result.unfinished else replace(result, change=result.change + erase)
+    result = await runtime.execute(
+        message, journal=journal, listener=call.live.progress, witness=witness_for(call)
+    )
+    change = result.change + call.base.runs.record(call.message.id, preset, call.services.governance)
+    return replace(result, change=change if result.failure or result.unfinished else change + erase)
 
 
 async def _submit(call: Call, entries: Sequence[Entry]) -> tuple[str, Change, int]:

@@ -1,6 +1,7 @@
 """`/new`, `/memory`, `/remember` and `/forget`."""
 
 from agent_core.memory import FactTooLong
+from agent_core.slots import Authority
 from gateway.commands.call import Call, Usage
 from gateway.turns.outcome import Outcome
 from gateway.words import Problem, literal, quoted
@@ -9,7 +10,12 @@ from gateway.words import Problem, literal, quoted
 async def restart(call: Call, arguments: str) -> Outcome:
     if arguments:  # It may be a question, which must not vanish along with the history.
         raise Usage
-    return Outcome(call.say("restarted"), await call.services.memory.restart(call.place))
+    change = await call.services.memory.restart(call.place)
+    if call.admission.authority.contains(
+        Authority.CODE_EXECUTING
+    ):  # A member cannot drop an operator's work.
+        change += call.base.workspaces.dropped(call.place.conversation)
+    return Outcome(call.say("restarted"), change)
 
 
 async def show(call: Call, _: str) -> Outcome:
@@ -38,9 +44,10 @@ async def remember(call: Call, text: str) -> Outcome:
 async def forget(call: Call, text: str) -> Outcome:
     if not (id := text.strip("`").lower()):
         raise Usage
+    records = call.base.decisions.erase(call.user)  # They quote the memories that were weighed.
     if id == "all":
-        return Outcome(call.say("forgotten_all"), await call.services.memory.erase(call.place.user))
+        return Outcome(call.say("forgotten_all"), await call.services.memory.erase(call.place.user) + records)
     item, change = await call.services.memory.forget(call.place, id)
     if item is None:
         raise Problem("no_such_memory", id=quoted(id))
-    return Outcome(call.say("forgotten", text=literal(item.text)), change)
+    return Outcome(call.say("forgotten", text=literal(item.text)), change + records)

@@ -16,6 +16,15 @@ class Lane(StrEnum):
     CONTROL = "control"
 
 
+class Decision(BaseModel, frozen=True):
+    """On the approval for which a turn has waited."""
+
+    approval: str
+    approved: bool
+    by: Inbound | None
+    """The decider's message, so that their role can be checked again."""
+
+
 class Turn(BaseModel, frozen=True):
     """A message to answer."""
 
@@ -25,8 +34,7 @@ class Turn(BaseModel, frozen=True):
     """For `/stop`: the job that was running in the conversation when it arrived."""
     answer: str | None = None
     """For a replay: the answer that was made, and could not be delivered."""
-    resumes: str | None = None
-    """The approval, now decided, for which this turn has waited."""
+    resumes: Decision | None = None
 
     @property
     def destination(self) -> Destination:

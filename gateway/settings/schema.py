@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, SecretSt
 
 from agent_core.code.permalinks import check_template
 from agent_core.memory import MemoryLimits
+from agent_core.shell.sandbox import SandboxLimits
 from gateway.access.entries import Entry, Role, is_chat, parse_principal
 from gateway.settings.presets import PresetTable
 from gateway.words import Problem
@@ -95,6 +96,9 @@ Url = Annotated[str, _form(URL, "write a URL that starts with https:// or http:/
 Secret = Annotated[
     SecretStr, _form(r"[!-~]+", "it holds a space or a character outside ASCII; copy it again")
 ]
+PublicKey = Annotated[
+    str, _form(r"[A-Za-z0-9+/]{43}=", "write public keys as `menshen bundle keygen` prints them")
+]
 
 
 class Binding(BaseModel, extra="forbid", frozen=True):
@@ -168,6 +172,12 @@ class Settings(BaseModel, extra="forbid", frozen=True, protected_namespaces=()):
     delivery_seconds: Seconds = 900
     drain_seconds: Seconds = 25
     memory: MemoryLimits = MemoryLimits()
+
+    run_commands: bool = True
+    sandbox: SandboxLimits = SandboxLimits()
+    approval_seconds: Seconds = 900
+    bundle_keys: Annotated[tuple[PublicKey, ...], Listed] = ()
+    record_decisions: bool = False
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -14,12 +14,18 @@ from pydantic import ValidationError
 
 from adapters.errors import Misconfigured
 from agent_core.memory import MemoryLimits
+from agent_core.shell.sandbox import SandboxLimits
 from gateway.files import BadFile, read_text
 from gateway.settings.schema import Settings, variable
 
-MEMORY = [f"memory_{field.name}" for field in dataclasses.fields(MemoryLimits)]
+# Each field of these is a setting, named after its group.
+GROUPS = {
+    group: [field.name for field in dataclasses.fields(kind)]
+    for group, kind in (("memory", MemoryLimits), ("sandbox", SandboxLimits))
+}
 TABLES = ("chats", "presets")  # Only the file can hold these.
-NAMES = [*(name for name in Settings.model_fields if name not in ("memory", *TABLES)), *MEMORY]
+NAMES = [name for name in Settings.model_fields if name not in (*GROUPS, *TABLES)]
+NAMES += [f"{group}_{field}" for group, fields in GROUPS.items() for field in fields]
 VARIABLES = {variable(name): name for name in NAMES}
 CONFIG = "MENSHEN_CONFIG"
 # The model SDKs and OpenTelemetry read these themselves. The rest of `.env` stays out of the environment,
@@ -39,7 +45,8 @@ def load_settings(environ: MutableMapping[str, str], folder: Path) -> Settings:
     values = _read_toml(toml) if CONFIG in variables or toml.exists() else {}
     from_variables = {name: variables[known] for known, name in VARIABLES.items() if known in variables}
     values |= from_variables
-    values["memory"] = {name.removeprefix("memory_"): values.pop(name) for name in MEMORY if name in values}
+    for group, fields in GROUPS.items():
+        values[group] = {it: values.pop(f"{group}_{it}") for it in fields if f"{group}_{it}" in values}
     try:
         return Settings.model_validate(values)
     except ValidationError as invalid:
@@ -48,13 +55,15 @@ def load_settings(environ: MutableMapping[str, str], folder: Path) -> Settings:
         path = [str(step) for step in error["loc"]]
         if not path:
             raise Misconfigured(f"{cause}.") from None
-        if path == ["memory"]:  # Its own checks name its fields.
-            named = re.sub(r"\b[a-z]+_[a-z]+\b", lambda field: variable(f"memory_{field[0]}"), cause)
+        if len(path) == 1 and path[0] in GROUPS:  # Its own checks name its fields.
+            named = re.sub(
+                rf"\b({'|'.join(GROUPS[path[0]])})\b", lambda it: variable(f"{path[0]}_{it[0]}"), cause
+            )
             raise Misconfigured(f"{named}.") from None
         if path[0] in TABLES:
             where = f"{'.'.join(path).removesuffix('.[key]')} in {toml.name}"
         else:
-            name = "_".join(path[:2]) if path[0] == "memory" else path[0]
+            name = "_".join(path[:2]) if path[0] in GROUPS else path[0]
             where = variable(name) + ("" if name in from_variables else f" ({name} in {toml.name})")
         raise Misconfigured(f"{where}: {cause}.") from None
 

@@ -2,23 +2,32 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
 from adapters.messages import Button
+from agent_core.journal import Journal
+from agent_core.loop.oversight import Resumption, was_interrupted
 from agent_core.message import AgentMessage
 from agent_core.result import Failure
+from agent_core.shell.sandbox import SandboxError
 from agent_core.slots import Authority
+from gateway.access.entries import Role
+from gateway.approvals import Waiting
 from gateway.commands.call import Call
-from gateway.queue.jobs import tag_of
+from gateway.queue.jobs import Decision, tag_of
 from gateway.turns.hits import search_hits
+from gateway.turns.journals import open_journal
 from gateway.turns.outcome import Outcome
+from gateway.turns.oversight import changes, request_approval, witness_for
 from gateway.turns.results import outcome_of
 from gateway.turns.surroundings import gather
+from gateway.words import literal
 
 MENTION = re.compile(r"@(\w+:[\w-]+)")
 
 
 async def answer(call: Call, text: str, bound: str | None) -> Outcome:
-    """`bound` is the preset that the chat's binding, or a command, asks for."""
+    """`bound` is the preset that the chat's binding asks for."""
     if not (agents := call.services.agents):
         return await search_hits(call, text)
     authority = call.admission.authority
@@ -32,6 +41,35 @@ async def answer(call: Call, text: str, bound: str | None) -> Outcome:
     platform = call.message.destination.platform
     if not (preset := agents.route(platform, bound, candidates, authority)):
         return Outcome(call.say("no_preset"), failed=True)
+    return await converse(call, text, preset)
+
+
+async def resume(call: Call, decision: Decision) -> Outcome:
+    """Go on with a turn whose approval has been decided. Either person's role may have changed meanwhile."""
+    agents, waiting = call.services.agents, await call.base.approvals.turn(decision.approval)
+    if not (agents and waiting and waiting.preset in agents.preset_names):
+        return Outcome(call.say("cannot_resume"), failed=True)
+    closed = call.base.approvals.closed(decision.approval)
+    if decision.approved and not await _may_still_approve(call, decision):
+        return Outcome(call.say("approval_lapsed"), closed, failed=True)
+    # It outlives the turn, so that not even a replayed dead letter runs the call again.
+    journal, _ = await open_journal(call, decision.approval)
+    resumption = Resumption(waiting.suspension, decision.approved)
+    outcome = await converse(call, waiting.text, waiting.preset, resumption, journal)
+    return replace(outcome, change=outcome.change + closed)
+
+
+async def converse(
+    call: Call, text: str, preset: str, resumption: Resumption | None = None, journal: Journal | None = None
+) -> Outcome:
+    agents, workspace = call.services.agents, None
+    assert agents
+    if "system_interaction" in agents.presets[preset].capabilities:
+        commits = resumption.suspension.commits if resumption else {}
+        try:
+            workspace = await call.base.workspaces.open(call.place.conversation, commits, call.live.apply)
+        except SandboxError as error:
+            return Outcome(call.say("no_sandbox", cause=literal(str(error))), failed=True)
     around = await gather(call)
     if not (text or around.files or around.images):
         return Outcome("\n\n".join(around.notes), failed=True)
@@ -41,14 +79,40 @@ async def answer(call: Call, text: str, bound: str | None) -> Outcome:
         images=tuple(around.images),
         overheard=tuple(around.overheard),
     )
-    runtime = agents.create_runtime(preset, {"allowed_senders": call.admission.senders})
-    result = await runtime.execute(question, listener=call.live.progress)
+    execute = partial(
+        agents.create_runtime(preset, {"allowed_senders": call.admission.senders}).execute,
+        journal=journal,
+        listener=call.live.progress,
+        workspace=workspace,
+        resumption=resumption,
+        witness=witness_for(call),
+    )
+    result, notes = await execute(question), around.notes
     # No provider says beforehand whether a model takes images.
     if question.images and result.failure is Failure.MODEL and result.rounds == 1:
-        around.notes.append(call.say("images_refused"))
-        result = await runtime.execute(replace(question, images=()), listener=call.live.progress)
-    outcome = outcome_of(call, result, *around.notes)
-    return outcome if outcome.failed else _to_be_rated(call, outcome)
+        notes.append(call.say("images_refused"))
+        result = await execute(replace(question, images=()))
+    if journal and was_interrupted(journal):
+        notes.append(call.say("outcome_unknown"))
+    if result.suspension:
+        waiting = Waiting(message=call.message, text=text, preset=preset, suspension=result.suspension)
+        outcome = request_approval(call, waiting, *notes)
+    else:
+        outcome = outcome_of(
+            call, result, *notes, *(changes(call, workspace) if workspace and resumption else ())
+        )
+        outcome = outcome if outcome.failed else _to_be_rated(call, outcome)
+    governed = call.base.runs.record(call.message.id, preset, call.services.governance)
+    return replace(outcome, change=outcome.change + governed)
+
+
+async def _may_still_approve(call: Call, decision: Decision) -> bool:
+    """The asker's own role bounds the resumed turn as it did the first."""
+    if not decision.by:
+        return True
+    needed = Role.OPERATOR if decision.by.sender.principal == call.user else Role.ADMIN
+    admission = await call.services.gate.check(decision.by)
+    return bool(admission and admission.entry.role.rank >= needed.rank)
 
 
 def message_of(call: Call, text: str) -> AgentMessage:

@@ -6,12 +6,13 @@ from dataclasses import replace
 
 from adapters.messages import Button, Draft, Inbound
 from agent_core.memory import Place
-from gateway.commands import command_in, run_command
+from agent_core.slots.recording import recording
+from gateway.commands import COMMANDS, command_in, run_command
 from gateway.commands.call import Call, Services
 from gateway.queue.jobs import Turn
 from gateway.settings.schema import Binding
 from gateway.telemetry.logs import Redactor
-from gateway.turns.answers import answer
+from gateway.turns.answers import answer, resume
 from gateway.turns.live import Live, Progress
 from gateway.turns.outcome import Outcome
 from gateway.words import Words
@@ -27,8 +28,10 @@ class Responder:
         self._redact = Redactor(services.settings.secrets())
 
     async def respond(self, turn: Turn, live: Live) -> Outcome:
-        outcome = await self._decide(turn, live)
-        return replace(outcome, reply=self._redact(outcome.reply))
+        with recording(self._settings.record_decisions) as records:
+            outcome = await self._decide(turn, live)
+        kept = self._services.base.decisions.keep(turn.message.sender.principal, records)
+        return replace(outcome, reply=self._redact(outcome.reply), change=outcome.change + kept)
 
     async def draft(self, message: Inbound, progress: Progress, job: str) -> Draft:
         """What to show of a turn that is still running."""
@@ -53,13 +56,18 @@ class Responder:
             message.sender.principal, message.conversation, message.chat, message.private, binding.repos
         )
         call = Call(turn, admission, place, words, self._services, live)
-        outcome, command = await run_command(call), command_in(message.text)
-        if outcome and command and command.control:
+        command = command_in(message.text)
+        if (
+            command in (None, COMMANDS["run"])
+            and time.time() - message.sent_at > self._settings.max_wait_seconds
+        ):
+            return Outcome(words("too_late", minutes=self._settings.max_wait_seconds / 60), failed=True)
+        if turn.resumes:
+            outcome = await resume(call, turn.resumes)
+        else:
+            outcome = await run_command(call) or await answer(call, message.text, binding.preset)
+        if command and command.control:
             return outcome
-        if not outcome:
-            if time.time() - message.sent_at > self._settings.max_wait_seconds:
-                return Outcome(words("too_late", minutes=self._settings.max_wait_seconds / 60), failed=True)
-            outcome = await answer(call, message.text, binding.preset)
         # An answer can take minutes, and a revocation holds at once.
         return outcome if await self._gate.check(message) else self._revoked(message, words)
 

@@ -25,6 +25,10 @@ spec:
         {{- merge (dict "checksum/config" (toToml $.Values.config | sha256sum)) $.Values.podAnnotations | toYaml | nindent 8 }}
     spec:
       {{- include "menshen.pod" (list $ $.Values) | nindent 6 }}
+      {{- $sandbox := and $.Values.sandbox.enabled (ne $role "ingress") }}
+      {{- if $sandbox }}
+      hostUsers: false
+      {{- end }}
       # The pause, the drain, and time to hand back what still runs.
       terminationGracePeriodSeconds: {{ add $pause $.Values.drainSeconds 10 }}
       {{- with $.Values.spreadOver }}
@@ -51,6 +55,7 @@ spec:
             - {name: MENSHEN_HOST, value: {{ quote $.Values.listenAddress }}}
             - {name: MENSHEN_PORT, value: {{ quote $.Values.port }}}
             - {name: MENSHEN_DRAIN_SECONDS, value: {{ quote $.Values.drainSeconds }}}
+            - {name: MENSHEN_RUN_COMMANDS, value: {{ quote $sandbox }}}
             - {name: MENSHEN_DATA_DIR, value: /data}
             - {name: MENSHEN_CONFIG, value: /etc/menshen/menshen.toml}
             - name: MENSHEN_ADMIN_TOKEN
@@ -86,7 +91,9 @@ spec:
           # So that `kubectl describe` shows the line that names a wrong setting.
           terminationMessagePolicy: FallbackToLogsOnError
           resources: {{- toYaml $own.resources | nindent 12 }}
-          securityContext: {{- toYaml $.Values.securityContext | nindent 12 }}
+          {{- $unconfined := dict "type" "Unconfined" }}
+          {{- $lifted := dict "procMount" "Unmasked" "seccompProfile" $unconfined "appArmorProfile" $unconfined }}
+          securityContext: {{- merge (ternary $lifted (dict) $sandbox) $.Values.securityContext | toYaml | nindent 12 }}
           volumeMounts:
             - {name: config, mountPath: /etc/menshen, readOnly: true}
             - {name: data, mountPath: /data}

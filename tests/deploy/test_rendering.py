@@ -174,3 +174,19 @@ def test_no_secret_setting_can_be_written_in_the_open(helm):
         for values in ({"config": {name: "x"}}, {"env": {variable(name): "x"}}):
             with pytest.raises(Refused, match="existingSecret"):
                 helm.render(values)
+
+
+def test_the_sandbox_is_off_until_enabled_and_then_loosens_only_the_workers(helm):
+    def facts(pod):
+        context = pod["spec"]["containers"][0]["securityContext"]
+        return (
+            variables(pod)["MENSHEN_RUN_COMMANDS"]["value"],
+            pod["spec"].get("hostUsers"),
+            context.get("procMount"),
+        )
+
+    pods = helm.render({"layout": "split", "sandbox": {"enabled": True}}).pods()
+    assert facts(pods["menshen-worker"]) == ("true", False, "Unmasked")
+    assert (
+        facts(pods["menshen-ingress"]) == facts(helm.render().pods()["menshen-all"]) == ("false", None, None)
+    )

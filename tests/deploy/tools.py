@@ -1,16 +1,13 @@
 """The programs that these tests run, from conda-forge, and the ways to call them."""
 
-import asyncio
-import fcntl
-import hashlib
 import json
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import yaml
 
-from gateway.store.program import VALKEY, install_packages, is_installed
+from gateway.store.program import VALKEY
+from tests.services import installed
 
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "helm"
@@ -26,14 +23,7 @@ PACKAGES = [
 
 
 def install_programs():
-    """Returns their folder."""
-    prefix = ROOT / ".tools" / f"deploy-{hashlib.sha256(str(PACKAGES).encode()).hexdigest()[:8]}" / "env"
-    prefix.parent.mkdir(parents=True, exist_ok=True)
-    with prefix.with_name("lock").open("w") as lock, ThreadPoolExecutor() as thread:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not is_installed(prefix):
-            thread.submit(asyncio.run, install_packages(prefix, PACKAGES)).result()
-    return prefix / "bin"
+    return installed(PACKAGES, ROOT / ".tools")
 
 
 class Refused(Exception):

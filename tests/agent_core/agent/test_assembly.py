@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from agent_core.assembly import Catalogue
 from agent_core.capabilities import Capability
 from agent_core.factory import AgentFactory
 from agent_core.policies import BudgetPolicy, Policy, SafetyPolicy
-from agent_core.presets import Preset, describe_presets
+from agent_core.presets import Preset, describe_presets, scan_overrides
 from agent_core.registry import AssemblyError
 from agent_core.result import Failure
 from agent_core.slots import Authority
@@ -17,6 +18,7 @@ from agent_core.strategies import Strategy
 from agent_core.tools.notes import note_finding
 from tests.agent_core.support import EVERYTHING, Decides, message, names
 from tests.fakes.model import Call
+from tests.manual import example
 
 ROOT = Path(__file__).parents[3]
 
@@ -63,6 +65,9 @@ def test_the_presets_are_described_in_json():
     assert [policy["name"] for policy in lark["policies"]] == ["budget", "safety"]
     budgets = [preset["policies"][0] for preset in (chat, lark)]
     figures = [(b["max_iterations"], b["timeout"], b["temperature"], b["max_tokens"]) for b in budgets]
+    scan = Catalogue().assemble("insight", scan_overrides()).describe()
+    assert list(described) == ["chat", "lark", "remote-exec", "insight", "evolution"]
+    assert len({tool for preset in (*described.values(), scan) for tool in preset["tools"]}) == 30
     assert figures == [(8, 120, 0.7, 4096), (12, 180, 0.7, 4096)]
 
 
@@ -143,9 +148,8 @@ async def test_strategies_nest_from_plain_data_and_their_costs_add_up(agent):
 
 
 async def test_the_example_in_the_docs_runs(models, codebase, fake):
-    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/agent.md").read_text(), re.DOTALL)
     namespace = {}
-    exec(example, namespace)
+    exec(example("agent.md", "python"), namespace)
     fake.on("Q1", Call("find_owner", {"folder": "billing"}), "The payments team owns billing, it seems.")
     fake.on("one sentence", "Payments.")
     assert (await namespace["ask"](models, codebase, "Q1 who owns billing?")).text == "Payments."

@@ -141,8 +141,15 @@ async def test_a_tool_that_acts_outside_never_runs_unapproved(agent, fake):
         """Deploy."""
         return "deployed"
 
-    [result] = await results(agent(**holding(deploy)), fake, Call("deploy"), authority=EVERYTHING)
+    in_stages = agent(**holding(deploy), strategy={"name": "pipeline", "stages": [{"name": "only"}]})
+    [result] = await results(in_stages, fake, Call("deploy"), authority=EVERYTHING)
     assert "needs a person's approval" in result
+    waiting = await agent(**holding(deploy)).execute(message("Q1", authority=EVERYTHING))
+    assert (waiting.text, waiting.suspension.tool, waiting.suspension.state.turn.calls[0].result) == (
+        "",
+        "deploy",
+        None,
+    )
 
 
 async def test_a_file_scope_bounds_every_way_to_a_file(agent, fake):

@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 
 import agent_core
 from agent_core.slots import Authority, AuthoritySet, SlotId, SlotObservation, SlotOutcome, decide_narrowed
+from agent_core.slots.bundle import is_stored_name
+from agent_core.slots.collaboration import DelegateItems, delegated_ceiling
 from agent_core.slots.context import NewestFirst, select_context
 from agent_core.slots.router import choose_preset
 from tests.agent_core.support import EVERYTHING, MEMBER, Decides
@@ -124,3 +126,29 @@ def test_fresh_results_displace_old_ones_but_not_the_thread_of_the_talk():
     seen = {"room": 1000, "memories": [100, 100], "brief_turns": [50, 50], "whole_turns": [900, 900]}
     chosen = select_context(NewestFirst(), MEMBER, seen | {"results": [400, 400, 100]})
     assert dict(chosen) == {"memories": 1, "turns": 2, "whole_turns": 0, "results": 2}
+
+
+@given(st.text("az09_-./A", max_size=8) | st.from_regex(r"[a-z0-9_-]{1,70}/[a-z0-9_-]{1,70}", fullmatch=True))
+def test_a_slot_id_is_a_stored_name_with_one_slash_and_no_dot(text):
+    parts = text.split("/")
+    stored = len(text) <= 128 and all(parts) and "A" not in text
+    assert is_stored_name(text) == stored
+    if stored and len(parts) == 2 and "." not in text:
+        assert SlotId(text) == text
+    else:
+        with pytest.raises(ValueError, match="not a slot id"):
+            SlotId(text)
+
+
+@given(st.lists(st.tuples(st.sets(st.sampled_from(Authority)), st.booleans()), min_size=2, max_size=5))
+def test_no_sub_agent_exceeds_its_parent_at_any_depth(generations):
+    ceiling = AuthoritySet(generations[0][0])
+    for claimed, built_in in generations[1:]:
+        slot = (
+            DelegateItems()
+            if built_in
+            else Decides("core/collaboration", {"delegate": True}, AuthoritySet(claimed))
+        )
+        handed = delegated_ceiling(slot, ceiling, "item", "name", 1, claimed)
+        assert handed.is_subset_of(ceiling)
+        ceiling = handed

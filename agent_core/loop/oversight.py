@@ -1,0 +1,75 @@
+"""Oversight of tool calls: a turn stops for an approval, goes on with the decision, and leaves a record."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from agent_core.journal import Journal
+from agent_core.loop.state import LoopState
+from agent_core.transcript import INTERRUPTED, ToolCall
+
+Witness = Callable[[Literal["run", "refused"], ToolCall], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class Suspension:
+    """A turn that waits for a decision on one call. It is plain data."""
+
+    state: LoopState
+    position: int  # among the turn's calls
+    tool: str
+    arguments: Mapping[str, Any]
+    seconds: float  # spent so far, since waiting stops the clock
+    commits: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Resumption:
+    suspension: Suspension
+    approved: bool
+
+
+class Suspended(Exception):
+    def __init__(self, state: LoopState, call: ToolCall) -> None:
+        self.state, self.call = state, call
+
+
+async def unwitnessed(outcome: str, call: ToolCall) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Oversight:
+    journal: Journal = field(default_factory=Journal)
+    witness: Witness = unwitnessed
+    resumption: Resumption | None = None
+    can_wait: bool = False
+
+    def decision_on(self, call: ToolCall, state: LoopState) -> bool | None:
+        """A decision holds for the one call that was shown, and for no other that looks like it."""
+        if not self.resumption:
+            return None
+        shown = self.resumption.suspension
+        same = (position(call, state), call.name, call.arguments) == (
+            shown.position,
+            shown.tool,
+            shown.arguments,
+        )
+        return self.resumption.approved if same else None
+
+    async def once(self, call: ToolCall, perform: Callable[[], Awaitable[None]]) -> None:
+        """Perform the approved call, unless an earlier attempt began to."""
+        if (earlier := self.journal.read("approved")) is not None:
+            call.result, call.ok = earlier, earlier != INTERRUPTED
+            return
+        await self.journal.write("approved", INTERRUPTED)
+        await perform()
+        await self.journal.write("approved", call.result or "")
+
+
+def position(call: ToolCall, state: LoopState) -> int:
+    return next(at for at, other in enumerate(state.turn.calls) if other is call)
+
+
+def was_interrupted(journal: Journal) -> bool:
+    return journal.read("approved") == INTERRUPTED

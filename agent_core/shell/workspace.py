@@ -1,0 +1,32 @@
+"""A conversation's workspace: a commit and a patch. It is built anew for each command, on any replica."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from agent_core.code.snapshot import Pin
+from agent_core.code.tree import Tree
+from agent_core.shell.bases import Bases
+from agent_core.shell.sandbox import Ran, Sandbox, SandboxError
+
+
+@dataclass
+class Workspace:
+    sandbox: Sandbox
+    bases: Bases
+    patches: dict[str, bytes]  # by repository
+    store: Callable[[str, bytes], Awaitable[None]]
+    commits: Mapping[str, str] = field(default_factory=dict)
+    """Those that a resumed turn began with, and that its approval was given for."""
+
+    async def run(self, pin: Pin, words: Sequence[str], *, keep: bool, given: bytes = b"") -> Ran:
+        """Unless told to `keep` them, its changes vanish. Raises `SandboxError` and `CodeError`."""
+        if not (commit := self.commits.get(pin.name, pin.tree.commit)):
+            raise SandboxError(f"{pin.name} has no commit yet")
+        tree = pin.tree if commit == pin.tree.commit else await Tree.load(pin.tree.git_dir, commit)
+        before = self.patches.get(pin.name, b"")
+        with await self.bases.open(tree) as base:
+            ran = await self.sandbox.run(words, base, before, given)
+        if keep and ran.patch not in (None, before):
+            self.patches[pin.name] = ran.patch or b""
+            await self.store(pin.name, self.patches[pin.name])
+        return ran

@@ -1,0 +1,103 @@
+"""The tools that run commands and write files. Both act only on the workspace, inside the sandbox."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import Field
+
+from agent_core.code.screen import screen_entry
+from agent_core.code.snapshot import Pin
+from agent_core.shell.judging import reading_words
+from agent_core.shell.sandbox import Ran, SandboxError
+from agent_core.slots import Authority
+from agent_core.tools.base import ToolContext, ToolError, tool
+
+HEAD, TAIL = 12_000, 12_000
+PROGRAMS = "bash git make python3 node go cargo java gcc rg jq"
+# A link in the repository could lead the write out of the file scope. The file may be one that git ignores.
+WRITE = """
+[ "$(realpath -m -- "$1")" = "$PWD/$1" ] || { echo "The path leads through a symbolic link."; exit 1; }
+mkdir -p -- "$(dirname -- "$1")" && cat >"$1" || exit
+git --git-dir=/base --work-tree=. --literal-pathspecs add --force -- "$1"
+"""
+
+
+@tool(
+    Authority.CODE_EXECUTING,
+    uses_files=False,
+    needs_approval=lambda given: not reading_words(given["command"]),
+)
+async def run_safe_command(
+    context: ToolContext, command: Annotated[str, Field(min_length=1)], repo: str | None = None
+) -> str:
+    """Run a bash command in a sandboxed copy of a repository, without a network.
+
+    One plain read-only command (ls, cat, head, tail, grep, wc, find, git log, status or diff) runs at once.
+    Anything else, pipes and globs included, waits for a person's approval.
+    """
+    words = reading_words(command)
+    return _told(
+        await _run(context, _one(context, repo), words or ["bash", "-c", command], keep=not words), not words
+    )
+
+
+@tool(Authority.REVERSIBLE_LOCAL, needs_approval=lambda given: True)
+async def write_project_file(
+    context: ToolContext, path: str, content: Annotated[str, Field(max_length=32_000)]
+) -> str:
+    """Write a whole file in the workspace, once a person has approved it. The repository never changes."""
+    places = context.code.resolve(path)
+    if len(context.code.commits) > 1 and not path.startswith(f"{places[0][0].name}/"):
+        raise ToolError(f"Start the path with its repository: {', '.join(context.code.commits)}.")
+    pin, inner = places[0]
+    known = pin.tree.files.get(inner)
+    if not inner or "\0" in inner or ".git" in inner.lower().split("/"):
+        raise ToolError("Give the path of a file, outside .git.")
+    if skip := (known and known.skip) or screen_entry(inner, b"", 0):
+        raise ToolError(f"{path} cannot be written: it is {skip.value}.")
+    ran = await _run(context, pin, ["bash", "-c", WRITE, "write", inner], keep=True, given=content.encode())
+    if ran.status or ran.patch is None:
+        raise ToolError(_told(ran, True))
+    return f"Wrote {path} in the workspace."
+
+
+@tool(Authority.READ_ONLY, uses_files=False)
+async def get_environment_info(context: ToolContext, repo: str | None = None) -> str:
+    """The sandbox's system, programs and limits, and the files that this conversation has changed."""
+    survey = (
+        f"uname -sm; echo Programs: $(for p in {PROGRAMS}; do type -P $p; done); echo Changed:; git status -s"
+    )
+    ran = await _run(context, context.code.select(repo)[0], ["bash", "-c", survey], keep=False)
+    assert context.workspace
+    limits = ", ".join(f"{name} {value}" for name, value in vars(context.workspace.sandbox.limits).items())
+    return f"No network. Only /workspace lasts from one command to the next.\nLimits: {limits}\n{ran.output}"
+
+
+def _one(context: ToolContext, repo: str | None) -> Pin:
+    if len(pins := context.code.select(repo)) != 1:
+        raise ToolError(f"Give `repo`. Choose from: {', '.join(pin.name for pin in pins)}.")
+    return pins[0]
+
+
+async def _run(
+    context: ToolContext, pin: Pin, words: Sequence[str], *, keep: bool, given: bytes = b""
+) -> Ran:
+    if not context.workspace:
+        raise ToolError("Not run: this agent has no sandbox.")
+    try:
+        return await context.workspace.run(pin, words, keep=keep, given=given)
+    except SandboxError as error:
+        raise ToolError(f"Not run: {error}.") from None
+
+
+def _told(ran: Ran, writes: bool) -> str:
+    output, left_out = ran.output, len(ran.output) - HEAD - TAIL
+    if left_out > 0:
+        output = f"{output[:HEAD]}\n[… {left_out} characters left out …]\n{output[-TAIL:]}"
+    notes = [f"Exit status {ran.status}."] * (ran.status is not None)
+    notes += [f"It went past the limit of {ran.limit}."] * bool(ran.limit)
+    notes += ["Its changes were not kept."] * (writes and ran.patch is None)
+    return f"{' '.join(notes) or 'It was killed.'}\n{output}"
+
+
+SYSTEM_TOOLS = (run_safe_command, write_project_file, get_environment_info)

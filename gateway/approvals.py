@@ -1,0 +1,109 @@
+"""Turns that wait for a person's decision on one tool call. They hold no worker, only a record in Redis."""
+
+import secrets
+import time
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from adapters.messages import Inbound
+from agent_core.loop.oversight import Suspension
+from agent_core.storage import Change
+from gateway.access.audit import Audit
+from gateway.queue.jobs import Decision, Job, Lane, Turn, line_of
+from gateway.settings.schema import Settings
+from gateway.store.connection import Store
+from gateway.words import Problem, quoted
+
+MAX_LISTED = 1000
+DECIDED_SECONDS = 86_400
+
+
+class Approval(BaseModel, frozen=True):
+    id: str = Field(default_factory=lambda: f"a{secrets.token_hex(4)}")
+    asker: str
+    chat: str
+    tool: str
+    arguments: dict[str, Any]
+    expires_at: datetime
+
+
+class Waiting(BaseModel, frozen=True):
+    """All that the turn needs to go on."""
+
+    message: Inbound
+    text: str
+    preset: str
+    suspension: Suspension
+
+
+class Approvals:
+    def __init__(self, store: Store, audit: Audit, settings: Settings) -> None:
+        self._store, self._audit, self._seconds = store, audit, settings.approval_seconds
+        self._index = store.key("approvals")
+
+    def open(self, waiting: Waiting) -> tuple[Approval, Change]:
+        call, message = waiting.suspension, waiting.message
+        approval = Approval(
+            asker=message.sender.principal,
+            chat=message.chat,
+            tool=call.tool,
+            arguments=dict(call.arguments),
+            expires_at=datetime.now(UTC) + timedelta(seconds=self._seconds),
+        )
+        key, end = self._key(approval.id), round(approval.expires_at.timestamp() * 1000)
+        commands = (
+            ("SET", key, approval.model_dump_json(), "PXAT", end),
+            ("SET", f"{key}:turn", waiting.model_dump_json(), "PXAT", end),
+            ("ZREMRANGEBYSCORE", self._index, 0, time.time() * 1000),
+            ("ZADD", self._index, end, approval.id),
+        )
+        record = self._audit.activity(
+            "approval_request", approval.asker, approval=approval.id, tool=call.tool
+        )
+        return approval, Change(commands, {key: ""}) + record
+
+    async def waiting(self) -> list[Approval]:
+        """Newest first."""
+        ids: Any = await self._store.redis.zrevrange(self._index, 0, MAX_LISTED - 1)
+        stored = await self._store.redis.mget(map(self._key, ids)) if ids else []
+        return [Approval.model_validate_json(text) for text in stored if text]
+
+    async def decide(
+        self, id: str, decider: Inbound | str, *, admin: bool, approved: bool
+    ) -> tuple[Change, Job]:
+        """Use the approval up, and queue the rest of its turn. `decider` is their message, or else `api`."""
+        actor, key = decider if isinstance(decider, str) else decider.sender.principal, self._key(id)
+        stored: Any = await self._store.redis.get(key) if id.isalnum() else None
+        if not stored or not (waiting := await self.turn(id)):
+            raise Problem("no_such_approval", id=quoted(id))
+        message = waiting.message
+        if not (admin or actor == message.sender.principal):
+            raise Problem("not_yours_to_approve")
+        if message.destination.platform == "local" and not actor.startswith("local:"):
+            raise Problem("approve_at_terminal")
+        # Whoever decides through the API or a terminal holds the credentials, and has no role to lose.
+        by = None if isinstance(decider, str) or actor.startswith("local:") else decider
+        resumed = message.model_copy(update={"id": f"resume:{id}", "sent_at": time.time()})
+        job = Job(
+            id=resumed.id,
+            lane=Lane.TURNS,
+            line=line_of(Lane.TURNS, message),
+            owner=f"{Lane.TURNS}:{message.sender.principal}",
+            work=Turn(message=resumed, resumes=Decision(approval=id, approved=approved, by=by)),
+        )
+        commands = ("DEL", key), ("ZREM", self._index, id), ("EXPIRE", f"{key}:turn", DECIDED_SECONDS)
+        details = {"approval": id, "principal": message.sender.principal, "tool": waiting.suspension.tool}
+        record = self._audit.change("approve" if approved else "deny", actor, **details)
+        return Change(commands, {key: stored}) + record, job
+
+    async def turn(self, id: str) -> Waiting | None:
+        stored = await self._store.redis.get(f"{self._key(id)}:turn")
+        return Waiting.model_validate_json(stored) if stored else None
+
+    def closed(self, id: str) -> Change:
+        return Change((("DEL", f"{self._key(id)}:turn"),))
+
+    def _key(self, id: str) -> str:
+        return self._store.key(f"approval:{id}")

@@ -1,0 +1,31 @@
+"""`/run`, `/approve` and `/deny`."""
+
+from gateway.access.entries import Role
+from gateway.commands.call import Call, Usage
+from gateway.turns.answers import converse
+from gateway.turns.outcome import Outcome
+from gateway.words import Problem, code
+
+
+async def run(call: Call, task: str) -> Outcome:
+    if not task:
+        raise Usage
+    if not call.services.agents:
+        raise Problem("needs_model")
+    return await converse(call, task, "remote-exec")
+
+
+async def approve(call: Call, id: str) -> Outcome:
+    return await _decide(call, id, approved=True)
+
+
+async def deny(call: Call, id: str) -> Outcome:
+    return await _decide(call, id, approved=False)
+
+
+async def _decide(call: Call, text: str, *, approved: bool) -> Outcome:
+    if not (id := text.strip("` ").lower()):
+        raise Usage
+    admin = call.admission.entry.role is Role.ADMIN
+    change, job = await call.base.approvals.decide(id, call.message, admin=admin, approved=approved)
+    return Outcome(call.say("approved" if approved else "denied", id=code(id)), change, jobs=(job,))

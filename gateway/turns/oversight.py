@@ -1,0 +1,67 @@
+"""What people see of tool calls that act: the request for approval, the audit record, and the diff."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from adapters.messages import Button
+from agent_core.loop.oversight import Witness
+from agent_core.shell.workspace import Workspace
+from agent_core.transcript import ToolCall
+from gateway.access.entries import show_time
+from gateway.approvals import Waiting
+from gateway.commands.call import Call
+from gateway.turns.outcome import Outcome
+from gateway.words import code, code_block
+
+DIFF_CHARACTERS, AUDITED_CHARACTERS = 30_000, 4000
+
+
+def request_approval(call: Call, waiting: Waiting, *notes: str) -> Outcome:
+    approval, change = call.base.approvals.open(waiting)
+    id, until = approval.id, show_time(approval.expires_at)
+    paragraphs = [
+        *notes,
+        call.say("approval_request", tool=code(approval.tool)),
+        *_exactly(approval.arguments),
+        call.say("approval_how", id=id, until=until),
+    ]
+    buttons = (
+        Button(label=call.say("button_approve"), command=f"/approve {id}", style="primary"),
+        Button(label=call.say("button_deny"), command=f"/deny {id}", style="danger"),
+    )
+    return Outcome("\n\n".join(paragraphs), change, buttons=buttons)
+
+
+def witness_for(call: Call) -> Witness:
+    """Its record is written before the call runs, so that not even a crash leaves one unaudited."""
+
+    async def witness(outcome: str, made: ToolCall) -> None:
+        arguments = {name: value for name, value in made.arguments.items() if name != "content"}
+        text = json.dumps(arguments, ensure_ascii=False)[: AUDITED_CHARACTERS + 100]
+        record = call.base.audit.activity(
+            f"tool_{outcome}", call.user, chat=call.message.chat, tool=made.name, arguments=text
+        )
+        await call.live.apply(record)
+
+    return witness
+
+
+def changes(call: Call, workspace: Workspace) -> list[str]:
+    """The whole diff of each repository that this chat may see."""
+    shown = []
+    for repo, patch in workspace.patches.items():
+        if patch and repo in (call.place.repos or call.services.codebase.names):
+            text = patch.decode(errors="replace").rstrip("\n")
+            shown += [call.say("workspace_diff", repo=code(repo)), code_block(text[:DIFF_CHARACTERS], "diff")]
+            shown += [call.say("diff_cut", limit=DIFF_CHARACTERS)] * (len(text) > DIFF_CHARACTERS)
+    return shown
+
+
+def _exactly(arguments: Mapping[str, Any]) -> list[str]:
+    def visible(value: object) -> str:
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        return re.sub(r"[^\t\n -~]", lambda it: it[0] if it[0].isprintable() else ascii(it[0])[1:-1], text)
+
+    return [f"{code(visible(name))}\n\n{code_block(visible(value))}" for name, value in arguments.items()]
