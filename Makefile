@@ -2,7 +2,7 @@
 PYTHON ?= python3
 UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
 
-.PHONY: run test test-all lint format
+.PHONY: run test test-all chromium lint format
 
 run: $(UV)
 	@$(UV) sync --quiet --frozen --no-dev --inexact
@@ -12,8 +12,15 @@ test: $(UV)
 	$(UV) sync --quiet --frozen
 	PATH="$(abspath $(dir $(UV))):$$PATH" .venv/bin/pytest -q -n 3 -m "not heavy"
 
-test-all: test
+test-all: test chromium
 	PATH="$(abspath $(dir $(UV))):$$PATH" .venv/bin/pytest -q -m heavy
+
+# For the console's tests: the one on PATH, or as root Debian's, or else Playwright's own.
+chromium:
+	@command -v chromium >/dev/null || \
+		if [ "$$(id -u)" = 0 ] && [ -f /etc/debian_version ]; \
+		then apt-get -qq update && apt-get -qq install --yes chromium >/dev/null; \
+		else .venv/bin/playwright install chromium; fi
 
 lint: $(UV)
 	$(UV) sync --quiet --locked

@@ -81,6 +81,9 @@ class Platform(Outlet, Reader, Protocol):
     async def start(self) -> None:
         """Check the credentials and learn the bot's identity. Raises `Misconfigured` or `PassingError`."""
 
+    async def try_socket(self) -> None:
+        """Ask for a socket, if it uses one, and open none. Raises as `start` does."""
+
     async def missing_scopes(self) -> list[str]:
         """Those of its manifest that the app has not been granted. Raises `Unreadable` if it cannot tell."""
 

@@ -1,10 +1,11 @@
 """Agents as data: capabilities, a strategy and policies, under a name."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import Any
 
+from agent_core.capabilities import Capability
 from agent_core.policies import BudgetPolicy, Policy, QualityGatePolicy, SafetyPolicy
 from agent_core.prompts import read_prompt
 from agent_core.slots import Authority, AuthoritySet
@@ -133,9 +134,11 @@ def scan_overrides(insight: Preset = PRESETS["insight"]) -> dict[str, Any]:
     }
 
 
-def describe_presets(presets: Mapping[str, Preset] = PRESETS) -> dict[str, dict[str, Any]]:
+def describe_presets(
+    presets: Mapping[str, Preset] = PRESETS, capabilities: Iterable[Capability] = ()
+) -> dict[str, dict[str, Any]]:
     """Each preset as it is assembled, in JSON. Needs no model, Redis or repository."""
     from agent_core.assembly import Catalogue  # which is built on this module
 
-    catalogue = Catalogue(presets=presets)
+    catalogue = Catalogue(capabilities, presets=presets)
     return {name: catalogue.assemble(name, {}).describe() for name in catalogue.presets}

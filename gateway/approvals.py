@@ -72,7 +72,7 @@ class Approvals:
 
     async def decide(
         self, id: str, decider: Inbound | str, *, admin: bool, approved: bool
-    ) -> tuple[Change, Job]:
+    ) -> tuple[Change, tuple[Job]]:
         """Use the approval up, and queue the rest of its turn. `decider` is their message, or else `api`."""
         actor, key = decider if isinstance(decider, str) else decider.sender.principal, self._key(id)
         stored: Any = await self._store.redis.get(key) if id.isalnum() else None
@@ -96,7 +96,7 @@ class Approvals:
         commands = ("DEL", key), ("ZREM", self._index, id), ("EXPIRE", f"{key}:turn", DECIDED_SECONDS)
         details = {"approval": id, "principal": message.sender.principal, "tool": waiting.suspension.tool}
         record = self._audit.change("approve" if approved else "deny", actor, **details)
-        return Change(commands, {key: stored}) + record, job
+        return Change(commands, {key: stored}) + record, (job,)
 
     async def turn(self, id: str) -> Waiting | None:
         stored = await self._store.redis.get(f"{self._key(id)}:turn")

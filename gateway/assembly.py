@@ -1,12 +1,15 @@
 """Builds the gateway's parts from the settings. A part that cannot be built names the setting at fault."""
 
+import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import TYPE_CHECKING
+from urllib.request import getproxies
 
-from aiohttp import ClientSession
+from aiohttp import ClientSession, ClientTimeout, DummyCookieJar, TCPConnector
+from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
-from adapters.errors import Misconfigured
+from adapters.errors import Misconfigured, PassingError
 from adapters.ports import Platform
 from agent_core.code import Codebase
 from agent_core.memory import Memory
@@ -17,12 +20,17 @@ from gateway.bundles import governance
 from gateway.commands.call import Services
 from gateway.knowledge.tender import Tender
 from gateway.repositories import open_codebase
+from gateway.settings.mcp import remote_servers
 from gateway.settings.presets import configured_presets
 from gateway.settings.schema import Settings, revealed, variable
 
 # The model layer and the platforms' SDKs take seconds to import, so each is imported only where it is used.
 if TYPE_CHECKING:
+    from agent_core.mcp.client import RemoteServer
     from agent_core.model import Models
+
+PLATFORM_START_SECONDS, MCP_START_SECONDS = 8, 5
+ADDRESS_VARIABLES = {"feishu": "FEISHU_DOMAIN", "slack": "SLACK_API_URL"}
 
 
 @asynccontextmanager
@@ -30,13 +38,14 @@ async def open_services(
     base: Base, gate: Gate, platforms: Sequence[Platform] = ()
 ) -> AsyncIterator[Services]:
     settings, agents = base.settings, None
-    presets = configured_presets(settings.presets)
+    presets, servers = configured_presets(settings.presets, settings.mcp), remote_servers(settings.mcp)
     governed = await governance(base.store, settings)
     async with AsyncExitStack() as stack:
         models = (
             await stack.enter_async_context(open_models(settings, governed.slots)) if settings.model else None
         )
         codebase = await stack.enter_async_context(open_codebase(settings))
+        await stack.enter_async_context(connected(servers, MCP_START_SECONDS))
         complete = models.complete if models else None
         memory = Memory(
             base.store.redis,
@@ -49,16 +58,67 @@ async def open_services(
             from agent_core.factory import AgentFactory
 
             agents = AgentFactory(
-                models, codebase, memory, knowledge=base.knowledge, presets=presets, slots=governed.slots
+                models,
+                codebase,
+                memory,
+                knowledge=base.knowledge,
+                capabilities=servers,
+                presets=presets,
+                slots=governed.slots,
             )
         check_bindings(settings, codebase, list(presets))
         readers = {platform.name: platform for platform in platforms}
-        yield Services(base, gate, memory, codebase, Tender(base, codebase), governed, agents, readers)
+        yield Services(
+            base, gate, memory, codebase, Tender(base, codebase), governed, agents, readers, servers
+        )
 
 
-def build_platforms(settings: Settings, http: ClientSession) -> list[Platform]:
+@asynccontextmanager
+async def connected(servers: Sequence["RemoteServer"], patience: float | None) -> AsyncIterator[None]:
+    """Waits this long for their first answers. One that is slow or dead joins when it can."""
+    tasks = [asyncio.create_task(server.follow()) for server in servers]
+    try:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience):
+                for server in servers:
+                    await server.tried.wait()
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+def open_session() -> ClientSession:
+    return ClientSession(
+        connector=TCPConnector(limit=256),
+        timeout=ClientTimeout(total=30),
+        cookie_jar=DummyCookieJar(),
+        trust_env="https" in getproxies(),  # Consulting the environment costs a thread for each request.
+    )
+
+
+async def start_platform(platform: Platform, with_socket: bool = False) -> None:
+    retrying = AsyncRetrying(
+        retry=retry_if_exception_type(PassingError),
+        stop=stop_after_delay(PLATFORM_START_SECONDS),
+        wait=wait_exponential(0.5, max=2),
+        reraise=True,
+    )
+    try:
+        await retrying(platform.start)
+        if with_socket:
+            await platform.try_socket()
+    except PassingError as error:
+        cause = f"{platform.name} cannot be reached ({error})"
+        raise Misconfigured(
+            f"{ADDRESS_VARIABLES[platform.name]}: {cause}. Check it and the network."
+        ) from None
+
+
+def build_platforms(settings: Settings, http: ClientSession, only: str | None = None) -> list[Platform]:
     platforms: list[Platform] = []
-    if settings.feishu_app_id and settings.feishu_app_secret:
+    if settings.feishu_app_id and settings.feishu_app_secret and only in (None, "feishu"):
         from adapters.feishu import Feishu
 
         platforms.append(
@@ -71,7 +131,7 @@ def build_platforms(settings: Settings, http: ClientSession) -> list[Platform]:
                 encrypt_key=revealed(settings.feishu_encrypt_key),
             )
         )
-    if settings.slack_bot_token:
+    if settings.slack_bot_token and only in (None, "slack"):
         from adapters.slack import Slack
 
         platforms.append(
@@ -86,10 +146,10 @@ def build_platforms(settings: Settings, http: ClientSession) -> list[Platform]:
     return platforms
 
 
-def open_models(settings: Settings, slots: Sequence[Slot] = ()) -> "Models":
+def open_models(settings: Settings, slots: Sequence[Slot] = (), only: str | None = None) -> "Models":
     from agent_core.model import ModelConfigError, Models, ModelSpec
 
-    names = [name for name in ("model", "fallback_model") if getattr(settings, name)]
+    names = [name for name in ("model", "fallback_model") if getattr(settings, name) and only in (None, name)]
     specs = [
         ModelSpec(
             getattr(settings, name),

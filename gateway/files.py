@@ -1,5 +1,6 @@
 """Files that people write for the gateway, and secrets that it writes for itself."""
 
+import io
 import os
 import secrets
 import tempfile
@@ -19,9 +20,14 @@ def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise BadFile(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB.")
-        text = path.read_text(encoding="utf-8-sig")
+        return as_text(path.read_bytes(), path)
     except OSError as error:
         raise BadFile(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def as_text(content: bytes, path: Path | str) -> str:
+    try:
+        text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise BadFile(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None

@@ -4,30 +4,20 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from enum import StrEnum
-from urllib.request import getproxies
 
 import structlog
-from aiohttp import ClientSession, ClientTimeout, DummyCookieJar, TCPConnector, web
-from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_exponential
+from aiohttp import web
 
-from adapters.errors import Misconfigured, PassingError
+from adapters.errors import Misconfigured
 from adapters.ports import Platform
 from gateway.access.gate import Gate
-from gateway.api.access import access_routes
-from gateway.api.approvals import approval_routes
-from gateway.api.dead_letters import dead_letter_routes
-from gateway.api.health import health_routes
-from gateway.api.knowledge import knowledge_routes
-from gateway.api.metrics import metrics_routes
-from gateway.api.middleware import bearer, errors
-from gateway.api.search import search_routes
-from gateway.assembly import build_platforms, open_services
+from gateway.api.app import build_app
+from gateway.assembly import build_platforms, open_services, open_session, start_platform
 from gateway.base import Base, open_base
 from gateway.commands.call import Services
-from gateway.files import kept_secret
 from gateway.queue.jobs import Lane
 from gateway.queue.worker import Worker
-from gateway.settings.schema import Settings, revealed
+from gateway.settings.schema import Settings
 from gateway.store.durability import durability_warnings
 from gateway.telemetry.traces import exporting_traces
 from gateway.turns.intake import Intake
@@ -38,10 +28,8 @@ from gateway.turns.summaries import queue_summaries
 log = structlog.get_logger()
 
 CONTROL_CAPACITY = 64
-PLATFORM_START_SECONDS = 8
 # Until its index is built, a new replica would hold up searches that the others could answer.
 WARM_SECONDS = 10
-ADDRESS_VARIABLES = {"feishu": "FEISHU_DOMAIN", "slack": "SLACK_API_URL"}
 
 
 class ServerRole(StrEnum):
@@ -56,28 +44,18 @@ async def serve(settings: Settings, role: ServerRole, on_serving: Callable[[asyn
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(exporting_traces())
         base = await stack.enter_async_context(open_base(settings))
-        platforms = build_platforms(settings, await stack.enter_async_context(_session()))
+        platforms = build_platforms(settings, await stack.enter_async_context(open_session()))
         for platform in platforms:
-            await _start(platform)
+            await start_platform(platform)
         gate, services = Gate(base.allowlist), None
         if role is not ServerRole.INGRESS:
             services = await stack.enter_async_context(open_services(base, gate, platforms))
             await services.codebase.warm(WARM_SECONDS)
-        intake = Intake(
-            settings, base.store, gate, base.allowlist, base.requests, base.audit, base.queue, base.metrics
-        )
+        intake = Intake(base, gate)
         listening = [] if role is ServerRole.WORKER else platforms
-        routes = [
-            *health_routes(base.store, listening, stop),
-            *metrics_routes(base.metrics, base.queue),
-            *access_routes(base.store, base.allowlist, base.audit),
-            *dead_letter_routes(base.dead_letters),
-            *approval_routes(base),
-            *knowledge_routes(base, services.codebase if services else None),
-            *search_routes(services.codebase if services else None),
-            *(route for platform in listening for route in platform.routes(intake.admit)),
-        ]
-        await stack.enter_async_context(_site(settings, routes))
+        await stack.enter_async_context(
+            _site(settings, build_app(base, services, listening, intake.admit, stop))
+        )
         await _announce(base, role)
         on_serving(stop)
 
@@ -105,38 +83,8 @@ def _workers(base: Base, services: Services, platforms: Sequence[Platform]) -> l
     return [Worker(base.queue, lane, capacity, runner.run) for lane, capacity in capacities.items()]
 
 
-def _session() -> ClientSession:
-    return ClientSession(
-        connector=TCPConnector(limit=256),
-        timeout=ClientTimeout(total=30),
-        cookie_jar=DummyCookieJar(),
-        trust_env="https" in getproxies(),  # Consulting the environment costs a thread for each request.
-    )
-
-
-async def _start(platform: Platform) -> None:
-    retrying = AsyncRetrying(
-        retry=retry_if_exception_type(PassingError),
-        stop=stop_after_delay(PLATFORM_START_SECONDS),
-        wait=wait_exponential(0.5, max=2),
-        reraise=True,
-    )
-    try:
-        await retrying(platform.start)
-    except PassingError as error:
-        cause = f"{platform.name} cannot be reached ({error})"
-        raise Misconfigured(
-            f"{ADDRESS_VARIABLES[platform.name]}: {cause}. Check it and the network."
-        ) from None
-
-
 @asynccontextmanager
-async def _site(settings: Settings, routes: Sequence[web.RouteDef]) -> AsyncIterator[None]:
-    if not (token := revealed(settings.admin_token)):
-        token = kept_secret(file := settings.data_dir / "admin-token")
-        log.info("MENSHEN_ADMIN_TOKEN is unset, so the API takes a generated token", file=str(file))
-    app = web.Application(middlewares=[errors, bearer(token)], client_max_size=settings.max_body_bytes)
-    app.add_routes(routes)
+async def _site(settings: Settings, app: web.Application) -> AsyncIterator[None]:
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=3)
     await runner.setup()
     try:

@@ -14,6 +14,7 @@ from gateway.server import ServerRole, serve
 from gateway.settings.sources import load_settings
 from tests.fakes.model import Hold
 from tests.fakes.server import free_port, until
+from tests.openapi import check_answer
 from tests.services import GitRepo
 
 ADMIN_TOKEN = "test-admin-token-0123456789"
@@ -123,9 +124,12 @@ class Deployment:
         return Ended(process.returncode, out.decode(), err.decode())
 
     async def api(self, replica, method, path, token=ADMIN_TOKEN, **request):
+        """Every answer that a test gets this way is held to the API's description."""
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         async with self.http.request(method, replica.url + path, headers=headers, **request) as response:
-            return response.status, await response.json() if response.status != 204 else None
+            body = await response.json() if response.status != 204 else None
+        check_answer(method, path, response.status, body)
+        return response.status, body
 
     async def is_ready(self, replica):
         try:

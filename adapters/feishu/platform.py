@@ -55,6 +55,10 @@ class Feishu:
     async def start(self) -> None:
         self._bot_id = await self._api.bot_id()
 
+    async def try_socket(self) -> None:
+        if isinstance(self._transport, LongConnection):
+            await self._api.socket_url()
+
     async def missing_scopes(self) -> list[str]:
         return await manifest.missing_scopes(self._api)
 

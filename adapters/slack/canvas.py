@@ -17,7 +17,10 @@ from adapters.slack.reply import INERT, Replies, metadata
 
 _ADDRESS = re.compile(r"https?://|www\.", re.IGNORECASE)
 # On the last line, from a mark that may yet close: what follows would be rendered otherwise then.
-_UNSETTLED = re.compile(r"(?:`[^`\n]+`|\*\*[^*\n]+\*\*|[^`*\[~\n])*+([`*\[~].*)?")
+_UNSETTLED = re.compile(
+    r"""(?: [^`*\[] | `[^`]+` | \*\*[^*]+\*\* | \*\s | \*[^*]+\* | \[[^\]]*\] (?: \([^)]*\) | (?=[^(]) ) )*+ (.*)""",
+    re.VERBOSE,
+)
 
 
 @dataclass(frozen=True)

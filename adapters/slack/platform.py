@@ -61,6 +61,10 @@ class Slack:
         """The app token is tried only by `listen`, because Slack allows about one such call a minute."""
         self._bot = await self._api.identify()
 
+    async def try_socket(self) -> None:
+        if self._socket:
+            await self._api.socket_url()
+
     async def missing_scopes(self) -> list[str]:
         if (granted := self._identity().scopes) is None:
             raise Unreadable("unavailable", "Slack did not list them")

@@ -14,7 +14,7 @@ class Capability:
 
     name: str
     prompt: str = ""
-    tools: Sequence[str] = ()
+    tools: Sequence[str | Tool] = ()  # by name, but for those that are known only while running
     conversational: bool = False  # brings in the persona and the memory
     requires: Sequence[type[Policy]] = ()  # assembly fails without them
 
@@ -39,7 +39,7 @@ class Toolkit:
 
     def __init__(self, capabilities: Sequence[Capability], tools: Registry[Tool]) -> None:
         self.capabilities = tuple(capabilities)
-        names = dict.fromkeys(name for capability in capabilities for name in capability.tools)
-        self.tools = tuple(tools[name] for name in names)
+        listed = (tools[it] if isinstance(it, str) else it for each in capabilities for it in each.tools)
+        self.tools = tuple({tool.name: tool for tool in listed}.values())
         self.prompt = paragraphs(*dict.fromkeys(capability.prompt for capability in capabilities))
         self.conversational = any(capability.conversational for capability in capabilities)

@@ -11,7 +11,7 @@ from agent_core.code.errors import CodeError
 from agent_core.code.follower import Follower, Progress
 from agent_core.code.permalinks import check_template
 from agent_core.code.search.embedders import Embedder
-from agent_core.code.snapshot import Snapshot
+from agent_core.code.snapshot import Pin, Snapshot
 from agent_core.code.sources import parse_source
 
 
@@ -94,6 +94,11 @@ class Codebase:
             for name, each in self._followers.items()
             if not (each.indexed.is_set() and each.embedded.is_set())
         }
+
+    @property
+    def pins(self) -> dict[str, Pin | None]:
+        """What each repository serves just now, without waiting."""
+        return {name: follower.pin for name, follower in self._followers.items()}
 
     async def snapshot(self, repos: frozenset[str] | None = None) -> Snapshot:
         """Pin the current commit of each of these repositories, or of all."""

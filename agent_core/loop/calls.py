@@ -74,7 +74,7 @@ class Dispatcher:
         except Exception as error:  # A policy that crashes allows nothing.
             if not (expected := isinstance(error, ToolError | CodeError)):
                 log.exception("a tool call could not be judged", tool=call.name)
-            call.result = _fitted(f"Error: {error if expected else 'Refused: it could not be checked.'}")
+            call.result = fitted(f"Error: {error if expected else 'Refused: it could not be checked.'}")
             if call.name in tools and tools[call.name].audited:
                 await oversight.witness("refused", call)
             return
@@ -92,10 +92,10 @@ class Dispatcher:
         self.emit(ToolStarted(call.name, call.arguments))
         try:
             with span("tool", {"gen_ai.tool.name": tool.name}):
-                call.result = _fitted(await tool.function(context, **use.arguments))
+                call.result = fitted(await tool.function(context, **use.arguments))
             call.ok = True
         except (ToolError, CodeError, KnowledgeError) as error:
-            call.result = _fitted(f"Error: {error}")
+            call.result = fitted(f"Error: {error}")
         except Exception:
             log.exception("a tool call crashed", tool=call.name)
             state.crashes[call.name] += 1
@@ -137,7 +137,7 @@ def _repeats(call: ToolCall, state: LoopState) -> int:
     return sum(takewhile(bool, made))
 
 
-def _fitted(result: str) -> str:
+def fitted(result: str) -> str:
     rest = len(result) - MAX_RESULT_CHARACTERS
     if rest > 0:
         advice = "For the rest, ask for less at a time: a range of lines, fewer files or a narrower pattern."

@@ -2,6 +2,7 @@
 
 import heapq
 import json
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,6 +12,7 @@ from gateway.store.connection import Store
 # Two streams, so that no flood of refusals can push a grant out of the log.
 CHANGES, ACTIVITY = "audit:changes", "audit:activity"
 CURSOR = r"([1-9][0-9]{0,17}-[0-9]{1,18})?_([1-9][0-9]{0,17}-[0-9]{1,18})?"
+MOST_SEARCHED = 1000
 
 
 class Audit:
@@ -25,20 +27,25 @@ class Audit:
         """Something that any sender can cause."""
         return self._record(ACTIVITY, action, actor, details)
 
-    async def page(self, limit: int, cursor: str | None = None) -> tuple[list[dict[str, Any]], str | None]:
-        """Records, newest first, and the cursor of the next page."""
-        ends = (cursor or "_").split("_")
+    async def page(
+        self, limit: int, cursor: str | None = None, wanted: Callable[[dict[str, Any]], bool] | None = None
+    ) -> tuple[list[dict[str, Any]], str | None]:
+        """Records, newest first, and the cursor of the next page. A page looks at only so many."""
+        ends, reach = (cursor or "_").split("_"), MOST_SEARCHED if wanted else limit
         rows = []
         for stream, key in enumerate((CHANGES, ACTIVITY)):
             before = f"({ends[stream]}" if ends[stream] else "+"
-            found: Any = await self._store.redis.xrevrange(self._store.key(key), before, count=limit + 1)
+            found: Any = await self._store.redis.xrevrange(self._store.key(key), before, count=reach + 1)
             rows += [(tuple(map(int, id.split("-"))), stream, id, fields) for id, fields in found]
-        records = []
-        for (milliseconds, _), stream, id, fields in heapq.nlargest(limit, rows):
+        records: list[dict[str, Any]] = []
+        seen = 0
+        for (milliseconds, _), stream, id, fields in heapq.nlargest(reach, rows):
+            if len(records) == limit:
+                break
             at = datetime.fromtimestamp(milliseconds / 1000, UTC).isoformat(timespec="milliseconds")
-            records.append({"at": at, **json.loads(fields["record"])})
-            ends[stream] = id
-        return records, "_".join(ends) if len(rows) > limit else None
+            records += filter(wanted, [{"at": at, **json.loads(fields["record"])}])
+            ends[stream], seen = id, seen + 1
+        return records, "_".join(ends) if len(rows) > seen else None
 
     def _record(self, stream: str, action: str, actor: str, details: dict[str, object]) -> Change:
         record = json.dumps({"action": action, "actor": actor, **details}, default=datetime.isoformat)

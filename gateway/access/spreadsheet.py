@@ -1,5 +1,6 @@
 """Reads allowlist entries from the CSV that a spreadsheet exports."""
 
+import asyncio
 import csv
 import difflib
 import io
@@ -8,8 +9,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from gateway.access.allowlist import Allowlist
 from gateway.access.entries import Entry, Role, parse_expiry, parse_principal, parse_role
-from gateway.files import BadFile, read_text
+from gateway.files import BadFile
 from gateway.words import Problem, quoted
 
 MAX_ROWS = 10_000
@@ -29,9 +31,29 @@ class Sheet:
     ignored_columns: list[str]
 
 
-def read_sheet(path: Path, granted_by: str, check: Callable[[Entry], None]) -> Sheet:
+@dataclass(frozen=True)
+class Row:
+    entry: Entry
+    was: Entry | None
+
+    @property
+    def action(self) -> str:
+        return "add" if not self.was else "unchanged" if self.was.terms == self.entry.terms else "change"
+
+
+async def preview(
+    text: str, path: Path | str, granted_by: str, allowlist: Allowlist
+) -> tuple[list[Row], list[str]]:
+    """What the file would do, and the columns that it ignores. Raises whatever applying it would."""
+    sheet = await asyncio.to_thread(read_sheet, text, path, granted_by, allowlist.check)
+    await allowlist.grant(sheet.entries)  # Planned, and not applied.
+    present = await allowlist.find([entry.principal for entry in sheet.entries])
+    return [Row(entry, present.get(entry.principal)) for entry in sheet.entries], sheet.ignored_columns
+
+
+def read_sheet(text: str, path: Path | str, granted_by: str, check: Callable[[Entry], None]) -> Sheet:
     """Every row as an entry that passes `check`, or `BadFile` naming each row at fault."""
-    header_row, header, rows = _table(path)
+    header_row, header, rows = _table(text, path)
     columns = _columns(header, f"{path}, row {header_row}")
     entries: dict[str, tuple[int, Entry]] = {}
     faults = []
@@ -54,9 +76,8 @@ def read_sheet(path: Path, granted_by: str, check: Callable[[Entry], None]) -> S
     return Sheet([entry for _, entry in entries.values()], ignored)
 
 
-def _table(path: Path) -> tuple[int, list[str], list[tuple[int, list[str]]]]:
+def _table(text: str, path: Path | str) -> tuple[int, list[str], list[tuple[int, list[str]]]]:
     """The header's row number and cells, and the filled rows below it. Anything above it is a title."""
-    text = read_text(path)
     tables = []
     for separator in SEPARATORS:
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)

@@ -3,22 +3,18 @@
 from aiohttp import web
 
 from gateway.api.middleware import ACTOR
-from gateway.api.pages import Page, listing, slice_of
+from gateway.api.pages import Page, as_json, listing, slice_of
 from gateway.base import Base
 from gateway.queue.dead_letters import LETTER_ID
-from gateway.store.connection import attempts
 
 
 def approval_routes(base: Base) -> list[web.RouteDef]:
     async def waiting(request: web.Request) -> web.Response:
-        return slice_of(request, await base.approvals.waiting(), lambda it: it.model_dump(mode="json"))
+        return slice_of(request, await base.approvals.waiting(), as_json)
 
     async def decide(request: web.Request) -> web.Response:
         id, approved = request.match_info["id"], request.match_info["act"] == "approve"
-        async for _ in attempts():
-            change, job = await base.approvals.decide(id, ACTOR, admin=True, approved=approved)
-            if await base.queue.commit(change, [job]):
-                break
+        await base.queue.settle(lambda: base.approvals.decide(id, ACTOR, admin=True, approved=approved))
         return web.Response(status=204)
 
     async def runs(request: web.Request) -> web.Response:

@@ -1,16 +1,16 @@
-"""Refuses oversized and unauthorised requests, and gives every error one JSON form."""
+"""Refuses oversized requests, and gives every error one JSON form."""
 
-import hmac
 from typing import TypeVar
 
 import structlog
 from aiohttp import web
-from aiohttp.typedefs import Handler, Middleware
+from aiohttp.typedefs import Handler
 from pydantic import BaseModel, ValidationError
 from redis.exceptions import RedisError
 
 from agent_core.code import CodeError
 from agent_core.knowledge import KnowledgeError
+from gateway.files import BadFile
 from gateway.words import Problem
 
 log = structlog.get_logger()
@@ -57,6 +57,8 @@ async def errors(request: web.Request, handler: Handler) -> web.StreamResponse:
         return error(STATUS.get(problem.phrase, 400), str(problem))
     except KnowledgeError as refusal:
         return error({"invalid": 400, "missing": 404}.get(refusal.cause, 409), str(refusal))
+    except BadFile as fault:
+        return error(400, str(fault))
     except CodeError as failure:
         return error(503, str(failure))
     except RedisError:
@@ -78,19 +80,9 @@ async def body_of(request: web.Request, model: type[Body]) -> Body:
         raise bad_request(invalid) from None
 
 
-def bearer(token: str) -> Middleware:
-    """The API and the metrics need the admin token."""
-
-    @web.middleware
-    async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if request.path.startswith(("/api/", "/metrics")):
-            scheme, _, given = request.headers.get("Authorization", "").partition(" ")
-            if not (
-                scheme.lower() == "bearer"
-                and hmac.compare_digest(given.encode(errors="replace"), token.encode())
-            ):
-                cause = "Send the admin token (MENSHEN_ADMIN_TOKEN) as a bearer token."
-                return error(401, cause, {"WWW-Authenticate": "Bearer"})
-        return await handler(request)
-
-    return check
+async def protect(_: web.Request, response: web.StreamResponse) -> None:
+    """Nothing is loaded from another host, run from within a page, framed or cached."""
+    policy = "default-src 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+    response.headers.update(
+        {"Content-Security-Policy": policy, "X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
+    )

@@ -37,3 +37,7 @@ def slice_of(request: web.Request, items: Sequence[T], describe: Callable[[T], o
     start = int(page.cursor or 0)
     end = start + page.limit
     return listing([*map(describe, items[start:end])], str(end) if len(items) > end else None)
+
+
+def as_json(model: BaseModel) -> object:
+    return model.model_dump(mode="json")

@@ -14,9 +14,10 @@ from adapters.errors import Misconfigured
 from agent_core.code import CodeError
 from agent_core.knowledge import KnowledgeError
 from gateway import server
-from gateway.cli import allow, backup, bundle, code, dead_letters, knowledge, local
+from gateway.cli import allow, backup, bundle, code, dead_letters, knowledge, local, setup
 from gateway.cli.process import prepare, run
 from gateway.server import ServerRole
+from gateway.settings.mcp import remote_servers
 from gateway.settings.presets import configured_presets
 from gateway.words import Problem
 
@@ -35,6 +36,9 @@ app.command()(code.search)
 app.command()(code.index)
 app.command("export")(backup.export_data)
 app.command("import")(backup.import_data)
+app.command()(setup.doctor)
+app.command()(setup.mcp)
+app.add_typer(setup.manifest, name="manifest")
 app.add_typer(allow.app, name="allow")
 app.add_typer(knowledge.app, name="knowledge")
 app.add_typer(bundle.app, name="bundle")
@@ -75,7 +79,10 @@ def presets(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")]
     """Show each preset's capabilities, tools, strategy and policies."""
     from agent_core.presets import describe_presets
 
-    described = describe_presets(configured_presets(prepare().presets))
+    settings = prepare()
+    described = describe_presets(
+        configured_presets(settings.presets, settings.mcp), remote_servers(settings.mcp)
+    )
     if as_json:
         print(json.dumps(described, indent=2))
         return

@@ -10,12 +10,11 @@ import typer
 from agent_core.storage import Change
 from gateway.access.allowlist import Allowlist
 from gateway.access.entries import Entry, parse_expiry, parse_principal, parse_role, show_time
-from gateway.access.spreadsheet import read_sheet
-from gateway.base import open_base
-from gateway.cli.process import local_principal, prepare, run, with_base
+from gateway.access.spreadsheet import Row, preview
+from gateway.cli.process import local_principal, with_base
 from gateway.cli.tables import print_table
 from gateway.commands.access import describe
-from gateway.settings.schema import Settings
+from gateway.files import read_text
 from gateway.words import Words
 
 app = typer.Typer(help="Manage the allowlist. A change holds on every replica at once.", no_args_is_help=True)
@@ -68,8 +67,14 @@ def import_sheet(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the preview.")] = False,
 ) -> None:
     """Preview a spreadsheet's entries, then apply all of them or none."""
-    settings = prepare()
-    entries = run(_preview(settings, file))
+    text = read_text(file)
+    rows, ignored = with_base(lambda base: preview(text, file, local_principal(), base.allowlist))
+    print_table(
+        ("principal", "role", "expires", "action"), ((*_cells(row.entry), _action(row)) for row in rows)
+    )
+    if ignored:
+        print("Ignored columns:", ", ".join(map(repr, ignored)))
+    entries = [row.entry for row in rows if row.action != "unchanged"]
     if dry_run or not entries:
         print("Nothing was changed.")
     elif yes or (sys.stdin.isatty() and typer.confirm(f"Apply these {len(entries)} changes?")):
@@ -80,24 +85,10 @@ def import_sheet(
         raise typer.Exit(1)
 
 
-async def _preview(settings: Settings, file: Path) -> list[Entry]:
-    """Show what the file would do, and return the entries that it would add or change."""
-    async with open_base(settings) as base:
-        sheet = read_sheet(file, local_principal(), base.allowlist.check)
-        await base.allowlist.grant(sheet.entries)  # Planned and not applied, to learn of a refusal now.
-        present = await base.allowlist.find([entry.principal for entry in sheet.entries])
-    rows, changed = [], []
-    for entry in sheet.entries:
-        old = present.get(entry.principal)
-        if old and old.terms == entry.terms:
-            rows.append((*_cells(entry), "unchanged"))
-        else:
-            rows.append((*_cells(entry), f"change (was {', '.join(_cells(old)[1:])})" if old else "add"))
-            changed.append(entry)
-    print_table(("principal", "role", "expires", "action"), rows)
-    if sheet.ignored_columns:
-        print("Ignored columns:", ", ".join(map(repr, sheet.ignored_columns)))
-    return changed
+def _action(row: Row) -> str:
+    return (
+        f"change (was {', '.join(_cells(row.was)[1:])})" if row.was and row.action == "change" else row.action
+    )
 
 
 def _update(plan: Callable[[Allowlist], Awaitable[Change]]) -> None:

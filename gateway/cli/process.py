@@ -20,10 +20,10 @@ from gateway.telemetry.logs import Redactor, configure_logging
 T = TypeVar("T")
 
 
-def prepare(quiet: bool = True) -> Settings:
-    """Read the settings and start the log, which a `quiet` command keeps to warnings."""
+def prepare(quiet: bool = True, level: str = "warning") -> Settings:
+    """Read the settings and start the log, which a `quiet` command keeps to this `level`."""
     settings = load_settings(os.environ, Path.cwd())
-    level = "warning" if quiet and settings.log_level == "info" else settings.log_level
+    level = level if quiet and settings.log_level == "info" else settings.log_level
     configure_logging(level, Redactor(settings.secrets()), readable=quiet)
     return settings
 

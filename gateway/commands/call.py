@@ -1,6 +1,6 @@
 """What a command is, and what it is given."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -21,6 +21,7 @@ from gateway.words import Words, slash
 
 if TYPE_CHECKING:
     from agent_core.factory import AgentFactory
+    from agent_core.mcp.client import RemoteServer
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Services:
     agents: "AgentFactory | None"
     """None without a model."""
     readers: Mapping[str, Reader]
+    servers: Sequence["RemoteServer"]
 
     @property
     def settings(self) -> Settings:

@@ -27,5 +27,5 @@ async def _decide(call: Call, text: str, *, approved: bool) -> Outcome:
     if not (id := text.strip("` ").lower()):
         raise Usage
     admin = call.admission.entry.role is Role.ADMIN
-    change, job = await call.base.approvals.decide(id, call.message, admin=admin, approved=approved)
-    return Outcome(call.say("approved" if approved else "denied", id=code(id)), change, jobs=(job,))
+    change, jobs = await call.base.approvals.decide(id, call.message, admin=admin, approved=approved)
+    return Outcome(call.say("approved" if approved else "denied", id=code(id)), change, jobs=jobs)

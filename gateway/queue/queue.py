@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from importlib.resources import files
@@ -13,7 +13,7 @@ from agent_core.storage import APPLY_LUA, Change
 from gateway.queue.jobs import Job, Lane, Turn
 from gateway.queue.lease import Lease
 from gateway.settings.schema import Settings
-from gateway.store.connection import Store
+from gateway.store.connection import Store, attempts
 from gateway.words import Problem
 
 # Slack may deliver again for 24 hours, and Feishu for 7.
@@ -89,6 +89,12 @@ class Queue:
         return Put(
             await self.call("put", id=id, jobs=encoded, limited=limited, droppable=droppable, **effects)
         )
+
+    async def settle(self, plan: Callable[[], Awaitable[tuple[Change, Sequence[Job]]]]) -> None:
+        """Plan a change with its jobs, and commit it."""
+        async for _ in attempts():
+            if await self.commit(*await plan()):
+                return
 
     async def commit(self, change: Change, jobs: Sequence[Job]) -> bool:
         """For a caller that holds no lease: apply the change and queue the jobs, or do neither."""

@@ -7,9 +7,13 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt
 
 from adapters.errors import Misconfigured
+from agent_core.slots import Authority, AuthoritySet
+from gateway.settings.mcp import ServerTable, remote_servers
 
 if TYPE_CHECKING:
     from agent_core.presets import Preset
+
+OUTSIDE = (Authority.IRREVERSIBLE_EXTERNAL, Authority.TRUST_MUTATING)
 
 
 class _Table(BaseModel):
@@ -63,18 +67,31 @@ class PresetTable(_Table):
     memory: _Memory = _Memory()
 
 
-def configured_presets(tables: Mapping[str, PresetTable], **parts: Any) -> dict[str, "Preset"]:
-    """Every preset, each known to assemble from the built-in `parts` and these. Raises `Misconfigured`."""
+def configured_presets(
+    tables: Mapping[str, PresetTable], servers: Mapping[str, ServerTable]
+) -> dict[str, "Preset"]:
+    """Every preset, each known to assemble. Raises `Misconfigured`."""
     from agent_core.assembly import Catalogue
     from agent_core.presets import PRESETS
 
-    presets = dict(PRESETS)
+    presets, remote = dict(PRESETS), remote_servers(servers)
     for name, table in tables.items():
         try:
             presets[name] = _built(name, table, presets)
-            Catalogue(presets=presets, **parts).assemble(name, {})
+            Catalogue(remote, presets=presets).assemble(name, {})
         except ValueError as error:
             raise Misconfigured(f"presets.{name} in menshen.toml: {str(error).rstrip('.')}.") from None
+    for server, listed in servers.items():
+        if unknown := [name for name in listed.presets if name not in presets]:
+            raise Misconfigured(f"mcp.{server} in menshen.toml: there is no preset {unknown[0]}.")
+        for name, it in presets.items():
+            if name in listed.presets or f"mcp_{server}" in it.capabilities:
+                # The sender's role still bounds a turn, and each such call waits for approval.
+                held = AuthoritySet(
+                    each for each in Authority if it.authority.contains(each) or each in OUTSIDE
+                )
+                capabilities = tuple(dict.fromkeys([*it.capabilities, f"mcp_{server}"]))
+                presets[name] = replace(it, capabilities=capabilities, authority=held)
     return presets
 
 

@@ -1,5 +1,6 @@
 """Every setting, with its default and its checks. docs/configuration.md describes them."""
 
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +14,7 @@ from agent_core.code.permalinks import check_template
 from agent_core.memory import MemoryLimits
 from agent_core.shell.sandbox import SandboxLimits
 from gateway.access.entries import Entry, Role, is_chat, parse_principal
+from gateway.settings.mcp import ServerTable
 from gateway.settings.presets import PresetTable
 from gateway.words import Problem
 
@@ -128,6 +130,9 @@ class Settings(BaseModel, extra="forbid", frozen=True, protected_namespaces=()):
     embedding_api_key: Secret | None = None
     chats: dict[Annotated[Principal, AfterValidator(_chat)], Binding] = {}
     presets: dict[Annotated[str, _form(r"[a-z][a-z0-9_-]*", "use a-z, 0-9, _ and -")], PresetTable] = {}
+    mcp: dict[
+        Annotated[str, _form(r"[a-z][a-z0-9-]{0,19}", "use up to 20 of a-z, 0-9 and -")], ServerTable
+    ] = {}
 
     model: str | None = None
     model_base_url: Url | None = None
@@ -204,6 +209,7 @@ class Settings(BaseModel, extra="forbid", frozen=True, protected_namespaces=()):
         """Every secret among the settings, those inside URLs included."""
         values: list[Any] = [value for _, value in self]
         found = {value.get_secret_value() for value in values if isinstance(value, SecretStr)}
+        found |= {os.environ.get(name, "") for table in self.mcp.values() for name in table.variables}
         for text in [*found, *self.repos, *(value for value in values if isinstance(value, str))]:
             if login := re.match(r"\w+://(?:[^:/]*:)?([^/]+)@", text):
                 found |= {login[1], unquote(login[1])}

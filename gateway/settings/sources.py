@@ -23,7 +23,7 @@ GROUPS = {
     group: [field.name for field in dataclasses.fields(kind)]
     for group, kind in (("memory", MemoryLimits), ("sandbox", SandboxLimits))
 }
-TABLES = ("chats", "presets")  # Only the file can hold these.
+TABLES = ("chats", "presets", "mcp")  # Only the file can hold these.
 NAMES = [name for name in Settings.model_fields if name not in (*GROUPS, *TABLES)]
 NAMES += [f"{group}_{field}" for group, fields in GROUPS.items() for field in fields]
 VARIABLES = {variable(name): name for name in NAMES}
@@ -48,7 +48,7 @@ def load_settings(environ: MutableMapping[str, str], folder: Path) -> Settings:
     for group, fields in GROUPS.items():
         values[group] = {it: values.pop(f"{group}_{it}") for it in fields if f"{group}_{it}" in values}
     try:
-        return Settings.model_validate(values)
+        settings = Settings.model_validate(values)
     except ValidationError as invalid:
         error = invalid.errors()[0]
         cause = error["msg"].removeprefix("Value error, ").rstrip(".")
@@ -66,6 +66,9 @@ def load_settings(environ: MutableMapping[str, str], folder: Path) -> Settings:
             name = "_".join(path[:2]) if path[0] in GROUPS else path[0]
             where = variable(name) + ("" if name in from_variables else f" ({name} in {toml.name})")
         raise Misconfigured(f"{where}: {cause}.") from None
+    for name in dotenv.keys() & {name for table in settings.mcp.values() for name in table.variables}:
+        environ.setdefault(name, dotenv[name])
+    return settings
 
 
 def _read_dotenv(path: Path) -> dict[str, str]:

@@ -11,18 +11,14 @@ from adapters.errors import NotStored
 from adapters.messages import Button, Destination, Inbound
 from agent_core.storage import Change
 from agent_core.tracing import span
-from gateway.access.allowlist import Allowlist
-from gateway.access.audit import Audit
 from gateway.access.entries import direct_chats
 from gateway.access.gate import Gate
-from gateway.access.requests import Requests
+from gateway.base import Base
 from gateway.commands import COMMANDS, command_in
 from gateway.commands.turns import stoppable
 from gateway.queue.jobs import Job, Lane, Turn, background_line, line_of, notice
-from gateway.queue.queue import Put, Queue
+from gateway.queue.queue import Put
 from gateway.settings.schema import Settings
-from gateway.store.connection import Store
-from gateway.telemetry.metrics import Metrics
 from gateway.words import Problem, Words, literal, quoted, slash
 
 log = structlog.get_logger()
@@ -33,17 +29,11 @@ TOLD_SECONDS = 30 * 86_400
 
 @dataclass(frozen=True)
 class Intake:
-    settings: Settings
-    store: Store
+    base: Base
     gate: Gate
-    allowlist: Allowlist
-    requests: Requests
-    audit: Audit
-    queue: Queue
-    metrics: Metrics
 
     async def admit(self, message: Inbound) -> None:
-        words, timer = Words.answering(message.text), self.metrics.store_seconds
+        words, timer = Words.answering(message.text), self.base.metrics.store_seconds
         try:
             with (
                 span("admit", {"menshen.turn": message.id}),
@@ -57,16 +47,16 @@ class Intake:
         except (RedisError, TimeoutError) as error:
             cause = str(error) or "Redis did not answer in time"
         log.error("a message was not stored", turn=message.id, cause=cause)
-        self.metrics.refusals.labels("not_stored").inc()
+        self.base.metrics.refusals.labels("not_stored").inc()
         raise NotStored(words("not_stored"))
 
     async def _accept(self, message: Inbound, words: Words) -> Put:
-        if not (problem := objection(message, self.settings)):
-            match await self.queue.put(message.id, await self._jobs(message, words), limited=True):
+        if not (problem := objection(message, self.base.settings)):
+            match await self.base.queue.put(message.id, await self._jobs(message, words), limited=True):
                 case Put.TOO_FAST:
-                    problem = Problem("too_fast", limit=self.settings.messages_per_minute)
+                    problem = Problem("too_fast", limit=self.base.settings.messages_per_minute)
                 case Put.LINE_FULL:
-                    problem = Problem("line_full", limit=self.settings.max_waiting_turns)
+                    problem = Problem("line_full", limit=self.base.settings.max_waiting_turns)
                 case result:
                     return result
         told = _notice(message, message.destination, words(problem.phrase, **problem.values))
@@ -77,7 +67,7 @@ class Intake:
         command, trace = command_in(message.text), dict[str, str]()
         lane = Lane.CONTROL if command and command.control else Lane.TURNS
         line, share, stops, notices = line_of(lane, message), str(lane), None, []
-        if command is COMMANDS["stop"] and (running := await stoppable(self.queue, message)):
+        if command is COMMANDS["stop"] and (running := await stoppable(self.base.queue, message)):
             # A line of its own: not even another command's slow reply holds it up.
             line, stops = f"stop:{running[0].id}", running[0].id
         elif command and command.background:
@@ -86,7 +76,7 @@ class Intake:
                 direct = Destination(platform=where.platform, user=where.user)
                 message = message.model_copy(update={"destination": direct})
                 notices = [_notice(message, where, words("job_by_direct_message"))]
-            elif await self.queue.running(line):
+            elif await self.base.queue.running(line):
                 notices = [_notice(message, where, words("job_waits"))]
         propagate.inject(trace)
         owner, work = f"{share}:{message.sender.principal}", Turn(message=message, stops=stops)
@@ -95,19 +85,19 @@ class Intake:
     async def _put_refusal(
         self, message: Inbound, reason: str, notices: list[Job], change: Change | None = None
     ) -> Put:
-        result = await self.queue.put(message.id, notices, change, droppable=True)
-        self.metrics.refusals.labels(reason).inc(result is Put.STORED)
+        result = await self.base.queue.put(message.id, notices, change, droppable=True)
+        self.base.metrics.refusals.labels(reason).inc(result is Put.STORED)
         return result
 
     async def _refuse(self, message: Inbound, words: Words) -> Put:
         principal = message.sender.principal
-        record = self.audit.activity("refusal", principal, chat=message.chat)
-        told = self.allowlist.told_key(principal)
-        if not await self.store.redis.exists(told):
+        record = self.base.audit.activity("refusal", principal, chat=message.chat)
+        told = self.base.allowlist.told_key(principal)
+        if not await self.base.store.redis.exists(told):
             notices = [_notice(message, message.destination, words("stranger", principal=principal))]
             notices += await self._requests(message, words)
             once = Change((("SET", told, 1, "EX", TOLD_SECONDS),), expects={told: ""})
-            once += self.requests.open(message)
+            once += self.base.requests.open(message)
             result = await self._put_refusal(message, "stranger", notices, record + once)
             if result is not Put.CONFLICT:
                 return result
@@ -118,7 +108,7 @@ class Intake:
         sender = message.sender
         who = f"`{sender.principal}`" + (f" ({literal(sender.name[:80])})" if sender.name else "")
         who = words("from_outside", who=who) if sender.external else who
-        admins = direct_chats(await self.allowlist.admins(), self.settings.platforms)
+        admins = direct_chats(await self.base.allowlist.admins(), self.base.settings.platforms)
         requests = []
         for admin in [a for a in admins if a.platform == message.destination.platform] or admins:
             text = words(

@@ -11,6 +11,7 @@ from adapters.messages import Attachment, Said
 from adapters.ports import Reader
 from agent_core.transcript import Image
 from gateway.commands.call import Call
+from gateway.files import BadFile, as_text
 from gateway.words import literal, quoted
 
 MAX_ATTACHMENTS = 5
@@ -90,8 +91,8 @@ async def _read(
 
 def _as_text(content: bytes) -> str | None:
     try:
-        return None if b"\0" in content else content.decode("utf-8-sig").replace("\r\n", "\n")
-    except UnicodeDecodeError:
+        return as_text(content, "")
+    except BadFile:
         return None
 
 

@@ -1,8 +1,17 @@
 """The admin API."""
 
+import csv
+import io
+import json
+import re
 import stat
 
 import pytest
+from openapi_spec_validator import validate
+
+from gateway import server
+from tests.deployment import ADMIN_TOKEN
+from tests.openapi import operations
 
 LIST = "/api/v1/allowlist"
 
@@ -80,3 +89,93 @@ async def test_errors_are_json_and_name_the_cause(on, replica):
     ]:
         got, reply = await on.api(replica, method, path, data=body)
         assert got == status and cause in reply["error"], (method, path, reply)
+
+
+async def test_the_description_is_valid_and_has_exactly_the_routes(on, monkeypatch):
+    apps, build = [], server.build_app
+    monkeypatch.setattr(server, "build_app", lambda *parts: apps.append(build(*parts)) or apps[0])
+    replica = await on.serve()
+    validate((await on.api(replica, "GET", "/api/v1/openapi.json"))[1])
+    served = set()
+    for route in (route for route in apps[0].router.routes() if route.method != "HEAD"):
+        pattern = getattr(route.resource.get_info().get("pattern"), "pattern", "")
+        acts = re.search(r"<act>([\w|]+)|$", pattern)[1] or ""
+        served |= {(route.method, route.resource.canonical.replace("{act}", act)) for act in acts.split("|")}
+    assert served - {("GET", "/"), ("GET", "/console/{name}")} == set(operations())
+    for method, path in served & set(operations()):
+        if operations()[method, path].get("security") != []:
+            assert (await on.api(replica, method, re.sub(r"\{\w+\}", "x", path), token=None))[0] == 401
+
+
+async def test_a_session_needs_its_cookie_and_to_write_its_csrf_token(on, replica, stored):
+    async def status(method, path, **headers):
+        async with on.http.request(
+            method, replica.url + path, headers=headers, json={"role": "member"}
+        ) as answer:
+            return answer.status
+
+    async with on.http.post(f"{replica.url}/api/v1/session", json={"token": ADMIN_TOKEN}) as answer:
+        [cookie], csrf = answer.cookies.values(), {"X-CSRF-Token": (await answer.json())["csrf_token"]}
+    assert cookie["secure"] and cookie["httponly"] and cookie["samesite"] == "Strict"
+    assert cookie.value not in await stored()
+    mine, bob = {"Cookie": f"{cookie.key}={cookie.value}"}, f"{LIST}/slack:UBOB"
+    assert await status("GET", LIST, **mine) == await status("PUT", bob, **mine, **csrf) == 200
+    assert (
+        await status("PUT", bob, **mine) == await status("PUT", bob, **mine, **{"X-CSRF-Token": "é"}) == 403
+    )
+    assert await status("PUT", bob, **csrf) == 401
+    assert await status("DELETE", "/api/v1/session", **mine, **csrf) == 204
+    assert await status("GET", LIST, **mine) == 401
+
+
+async def test_guessing_the_token_is_limited_by_either_door(on, replica):
+    async def sign_in(token, **request):
+        return (
+            await on.api(replica, "POST", "/api/v1/session", None, **request or {"json": {"token": token}})
+        )[0]
+
+    assert await sign_in("", data='{"token": "from another site"}') == 415
+    guesses = [(await sign_in(f"a{n}"), (await on.api(replica, "GET", LIST, f"b{n}"))[0]) for n in range(6)]
+    assert guesses == [(401, 401)] * 5 + [(429, 429)]
+    assert await sign_in(ADMIN_TOKEN) == 429
+
+
+async def test_an_import_is_previewed_and_then_applied_whole_or_not_at_all(on, replica):
+    async def send(text, query=""):
+        return await on.api(replica, "POST", f"{LIST}/import{query}", data=text.encode("utf-8-sig"))
+
+    await on.api(replica, "PUT", f"{LIST}/slack:UBOB", json={"role": "member"})
+    sheet = "Principal;Role;Team\r\nslack:UBOB;operator;a\r\nslack:UCAT;;b\r\nslack:UANN;;c\r\n"
+    _, preview = await send(sheet)
+    assert [row["action"] for row in preview["items"]] == ["change", "add", "unchanged"]
+    assert "row 5" in (await send(sheet + "nobody;;d", "?apply=true"))[1]["error"]
+    assert len(await pages(on, replica, LIST)) == 2
+    await send(sheet, "?apply=true")
+    for query, found in (("q=ucat", "slack:UCAT"), ("role=operator", "slack:UBOB")):
+        assert [it["principal"] for it in await pages(on, replica, f"{LIST}?{query}")] == [found]
+
+
+async def test_the_audit_log_is_filtered_and_exported_with_no_formula(on, replica, redis):
+    await on.api(
+        replica,
+        "POST",
+        f"{LIST}/import?apply=true",
+        data="principal\n" + "\n".join(f"slack:U{n}" for n in range(2500)),
+    )
+    await on.api(replica, "DELETE", f"{LIST}/slack:U7")
+    await redis.xadd(
+        "menshen:audit:activity",
+        {"record": json.dumps({"action": "refusal", "actor": "=1+1", "chat": '门",\n@x'})},
+    )
+    found = await pages(on, replica, "/api/v1/audit?q=slack:U7'")
+    assert [it["action"] for it in found] == ["revoke", "grant"]
+    assert await pages(on, replica, "/api/v1/audit?action=grant&until=2001-01-01") == []
+    assert (await on.api(replica, "GET", "/api/v1/audit?since=yesterday"))[0] == 400
+    async with on.http.get(
+        f"{replica.url}/api/v1/audit.csv", headers={"Authorization": f"Bearer {ADMIN_TOKEN}"}
+    ) as answer:
+        rows = list(csv.DictReader(io.StringIO((await answer.read()).decode("utf-8-sig"))))
+    assert len(rows) == 2502 and (rows[0]["actor"], json.loads(rows[0]["details"])) == (
+        "'=1+1",
+        {"chat": '门",\n@x'},
+    )

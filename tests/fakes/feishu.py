@@ -154,6 +154,11 @@ class FakeFeishu(FeishuMessages):
         status, _ = await self.post_as_is(gateway, body, headers)
         return status
 
+    async def answer_to(self, gateway, event):
+        """The text of the webhook's response."""
+        body = encrypted(json.dumps(event).encode(), self.encrypt_key)
+        return (await self.post_as_is(gateway, body, signature_headers(body, self.encrypt_key)))[1]
+
     async def post_as_is(self, gateway, body, headers=None):
         """Returns the status and the response's text."""
         headers = {"Content-Type": "application/json", **(headers or {})}

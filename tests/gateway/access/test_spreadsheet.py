@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from gateway.access.spreadsheet import read_sheet
-from gateway.files import BadFile
+from gateway.files import BadFile, read_text
 
 CLEAN = "principal,role,expires_at\nfeishu:ou_ann,admin,\nslack:UBOB,member,2099-01-31\nslack-channel:C1,,\n"
 ENTRIES = [
@@ -52,7 +52,7 @@ FAULTS = {
 
 def read(tmp_path, content):
     (file := tmp_path / "people.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_sheet(file, "test", check=lambda entry: None)
+    return read_sheet(read_text(file), file, "test", check=lambda entry: None)
 
 
 @pytest.mark.parametrize("form", SAME)

@@ -1,0 +1,64 @@
+"""Every route, behind the rules that they share."""
+
+import asyncio
+from collections.abc import Sequence
+from importlib.resources import files
+
+import structlog
+import yaml
+from aiohttp import web
+
+from adapters.ports import Admit, Platform
+from gateway.api.access import access_routes
+from gateway.api.approvals import approval_routes
+from gateway.api.audit import audit_routes
+from gateway.api.dead_letters import dead_letter_routes
+from gateway.api.health import health_routes
+from gateway.api.knowledge import knowledge_routes
+from gateway.api.metrics import metrics_routes
+from gateway.api.middleware import errors, protect
+from gateway.api.overview import overview_routes
+from gateway.api.search import search_routes
+from gateway.api.sessions import Sessions
+from gateway.base import Base
+from gateway.commands.call import Services
+from gateway.console import console_routes
+from gateway.files import kept_secret
+from gateway.settings.schema import revealed
+
+log = structlog.get_logger()
+
+
+def build_app(
+    base: Base, services: Services | None, listening: Sequence[Platform], admit: Admit, stop: asyncio.Event
+) -> web.Application:
+    settings, codebase = base.settings, services.codebase if services else None
+    if not (token := revealed(settings.admin_token)):
+        token = kept_secret(file := settings.data_dir / "admin-token")
+        log.info("MENSHEN_ADMIN_TOKEN is unset, so the API takes a generated token", file=str(file))
+    sessions = Sessions(token, base.store, base.audit)
+    app = web.Application(middlewares=[errors, sessions.guard], client_max_size=settings.max_body_bytes)
+    app.on_response_prepare.append(protect)
+    app.add_routes(
+        [
+            *(route for platform in listening for route in platform.routes(admit)),
+            *health_routes(base.store, listening, stop),
+            *metrics_routes(base.metrics, base.queue),
+            *sessions.routes(),
+            *overview_routes(base, services, listening),
+            *access_routes(base),
+            *audit_routes(base.audit),
+            *approval_routes(base),
+            *dead_letter_routes(base.dead_letters),
+            *knowledge_routes(base, codebase),
+            *search_routes(codebase),
+            *console_routes(),
+            web.get("/api/v1/openapi.json", _description),
+        ]
+    )
+    return app
+
+
+async def _description(_: web.Request) -> web.Response:
+    source = files(__package__) / "openapi.yaml"
+    return web.json_response(await asyncio.to_thread(lambda: yaml.safe_load(source.read_text("utf-8"))))

@@ -1,0 +1,367 @@
+openapi: 3.1.0
+info:
+  title: Menshen
+  version: "1"
+  description: The admin API. The platforms' webhooks follow the platforms' own descriptions.
+security: [{bearer: []}, {cookie: []}]
+
+x-parts:
+  - &failure {$ref: "#/components/responses/Failure"}
+  - &done {"204": {description: Done}, default: *failure}
+  - &limit {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+  - &cursor {name: cursor, in: query, description: The `next` of an earlier page, schema: {type: string}}
+  - &id {name: id, in: path, required: true, schema: {type: string}}
+  - &principal {name: principal, in: path, required: true, schema: {type: string}}
+  - &text {type: string}
+  - &texts {type: array, items: *text}
+  - &count {type: integer, minimum: 0}
+  - &flag {type: boolean}
+  - &time {type: string, format: date-time}
+  - &time_or_null {type: [string, "null"], format: date-time}
+  - &role {enum: [member, operator, admin]}
+  - &page {$ref: "#/components/schemas/Page"}
+  - &entry
+    "200": {description: The entry, content: {application/json: {schema: {$ref: "#/components/schemas/Entry"}}}}
+    default: *failure
+  - &entries
+    "200":
+      description: Entries
+      content: {application/json: {schema: {<<: *page, properties: {items: {items: {$ref: "#/components/schemas/Entry"}}}}}}
+    default: *failure
+  - &seen
+    description: With a version, the act is refused (409) if the entry has changed since.
+    content: {application/json: {schema: {type: object, properties: {version: {type: integer, minimum: 1}}}}}
+  - &session
+    "200":
+      description: What to send as X-CSRF-Token, beside the cookie, with any method but GET
+      content: {application/json: {schema: {type: object, required: [csrf_token], properties: {csrf_token: *text}}}}
+    default: *failure
+  - &audit_action {name: action, in: query, description: How the action starts, schema: *text}
+  - &audit_text {name: q, in: query, description: Text in any field, schema: *text}
+  - &audit_since {name: since, in: query, description: The first day in UTC, schema: {type: string, format: date}}
+  - &audit_until {name: until, in: query, description: The last day in UTC, schema: {type: string, format: date}}
+
+paths:
+  /healthz:
+    get:
+      summary: Whether the process lives
+      security: []
+      responses:
+        "200": {description: It does, content: {application/json: {schema: {type: object}}}}
+  /readyz:
+    get:
+      summary: Whether Redis and the platforms' sockets are up
+      security: []
+      responses:
+        "200": {description: They are, content: {application/json: {schema: {type: object, required: [checks]}}}}
+        default: *failure
+  /metrics:
+    get:
+      summary: Metrics for Prometheus
+      responses:
+        "200": {description: In its text format, content: {text/plain: {}}}
+        default: *failure
+  /api/v1/openapi.json:
+    get:
+      summary: This description
+      responses:
+        "200": {description: In JSON, content: {application/json: {schema: {type: object}}}}
+        default: *failure
+  /api/v1/session:
+    post:
+      summary: Exchange the admin token for a cookie, which lasts 12 hours
+      security: []
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [token], properties: {token: *text}}}}
+      responses: *session
+    get: {summary: The current session, responses: *session}
+    delete: {summary: Sign out, responses: *done}
+  /api/v1/overview:
+    get:
+      summary: This replica's connections and indexes, and the deployment's queue and activity
+      parameters: [{name: hours, in: query, schema: {type: integer, minimum: 1, maximum: 336, default: 24}}]
+      responses:
+        "200": {description: The state, content: {application/json: {schema: {$ref: "#/components/schemas/Overview"}}}}
+        default: *failure
+  /api/v1/allowlist:
+    get:
+      summary: The allowlist, in order of principal
+      parameters:
+        - *limit
+        - *cursor
+        - {name: q, in: query, description: Part of a principal, schema: *text}
+        - {name: role, in: query, schema: *role}
+      responses:
+        "200":
+          description: Entries
+          content: {application/json: {schema: {<<: *page, properties: {items: {items: {$ref: "#/components/schemas/Grant"}}}}}}
+        default: *failure
+  /api/v1/allowlist/import:
+    post:
+      summary: Preview a spreadsheet's entries, or apply all of them
+      parameters: [{name: apply, in: query, schema: {type: boolean, default: false}}]
+      requestBody: {required: true, content: {text/csv: {}}}
+      responses:
+        "200": {description: Each row, content: {application/json: {schema: {$ref: "#/components/schemas/Preview"}}}}
+        default: *failure
+  /api/v1/allowlist/{principal}:
+    parameters: [*principal]
+    put:
+      summary: Add or change an entry
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [role]
+              properties: {role: *role, expires_at: {type: [string, "null"], description: A time or a span such as 30d}}
+      responses:
+        "200": {description: The entry, content: {application/json: {schema: {$ref: "#/components/schemas/Grant"}}}}
+        default: *failure
+    delete: {summary: Revoke an entry, responses: *done}
+  /api/v1/requests:
+    get:
+      summary: Strangers who have asked for access, newest first
+      parameters: [*limit, *cursor]
+      responses:
+        "200":
+          description: Requests
+          content: {application/json: {schema: {<<: *page, properties: {items: {items: {$ref: "#/components/schemas/Request"}}}}}}
+        default: *failure
+  /api/v1/requests/{principal}/approve:
+    post: {summary: Admit them as a member, parameters: [*principal], responses: *done}
+  /api/v1/requests/{principal}/deny:
+    post: {summary: Turn the request down, parameters: [*principal], responses: *done}
+  /api/v1/audit:
+    get:
+      summary: The audit log, newest first. A filtered page may be empty and still have a next one
+      parameters: [*limit, *cursor, *audit_action, *audit_text, *audit_since, *audit_until]
+      responses:
+        "200":
+          description: Records
+          content: {application/json: {schema: {<<: *page, properties: {items: {items: {$ref: "#/components/schemas/Record"}}}}}}
+        default: *failure
+  /api/v1/audit.csv:
+    get:
+      summary: All of the audit log that passes the filters
+      parameters: [*audit_action, *audit_text, *audit_since, *audit_until]
+      responses:
+        "200": {description: A spreadsheet, content: {text/csv: {}}}
+        default: *failure
+  /api/v1/approvals:
+    get:
+      summary: Tool calls that wait for a decision, newest first
+      parameters: [*limit, *cursor]
+      responses:
+        "200":
+          description: Approvals
+          content: {application/json: {schema: {<<: *page, properties: {items: {items: {$ref: "#/components/schemas/Approval"}}}}}}
+        default: *failure
+  /api/v1/approvals/{id}/approve:
+    post: {summary: Let the call go ahead, parameters: [*id], responses: *done}
+  /api/v1/approvals/{id}/deny:
+    post: {summary: Turn the call down, parameters: [*id], responses: *done}
+  /api/v1/runs:
+    get:
+      summary: The agent's runs, each with the policies that governed it, newest first
+      parameters: [*limit, *cursor]
+      responses:
+        "200":
+          description: Runs
+          content: {application/json: {schema: {<<: *page, properties: {items: {items: {$ref: "#/components/schemas/Run"}}}}}}
+        default: *failure
+  /api/v1/dead-letters:
+    get:
+      summary: Jobs that were given up on, newest first
+      parameters: [*limit, *cursor]
+      responses:
+        "200":
+          description: Dead letters
+          content: {application/json: {schema: {<<: *page, properties: {items: {items: {$ref: "#/components/schemas/Letter"}}}}}}
+        default: *failure
+  /api/v1/dead-letters/{id}:
+    delete: {summary: Drop one, parameters: [*id], responses: *done}
+  /api/v1/dead-letters/{id}/replay:
+    post: {summary: Queue one again, parameters: [*id], responses: *done}
+  /api/v1/knowledge:
+    get:
+      summary: Knowledge entries, best first
+      parameters:
+        - *limit
+        - *cursor
+        - {name: state, in: query, schema: {enum: [review, pending, active, stale, rejected, deprecated, all], default: all}}
+      responses: *entries
+  /api/v1/knowledge/{id}:
+    parameters: [*id]
+    get: {summary: One entry, responses: *entry}
+    patch:
+      summary: Change some of its fields. `sources` is a list of path:start-end
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [version], properties: {sources: *texts}}}}
+      responses: *entry
+  /api/v1/knowledge/{id}/versions:
+    get: {summary: "Every version, oldest first", parameters: [*id, *limit, *cursor], responses: *entries}
+  /api/v1/knowledge/{id}/approve:
+    post: {summary: "Make it active, or carry out its proposal", parameters: [*id], requestBody: *seen, responses: *entry}
+  /api/v1/knowledge/{id}/reject:
+    post: {summary: "Turn it down, or its proposal", parameters: [*id], requestBody: *seen, responses: *entry}
+  /api/v1/knowledge/{id}/retire:
+    post: {summary: Stop serving it, parameters: [*id], requestBody: *seen, responses: *entry}
+  /api/v1/search:
+    get:
+      summary: Search the code, best hit first. It waits for the index
+      parameters:
+        - {name: q, in: query, required: true, schema: *text}
+        - {name: repo, in: query, schema: *text}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 10}}
+        - *cursor
+      responses:
+        "200":
+          description: Hits
+          content: {application/json: {schema: {<<: *page, properties: {items: {items: {$ref: "#/components/schemas/Hit"}}}}}}
+        default: *failure
+
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer, description: MENSHEN_ADMIN_TOKEN}
+    cookie: {type: apiKey, in: cookie, name: __Host-menshen}
+  responses:
+    Failure:
+      description: The cause, in words
+      content: {application/json: {schema: {type: object, required: [error], properties: {error: *text}}}}
+  # An object has every property that is listed for it. A later release may add more.
+  schemas:
+    Page:
+      type: object
+      required: [items, next]
+      properties: {items: {type: array}, next: {type: [string, "null"]}}
+    Grant:
+      type: object
+      properties:
+        {principal: *text, role: *role, expires_at: *time_or_null, granted_by: *text, granted_at: *time_or_null, fixed: *flag}
+    Preview:
+      type: object
+      properties:
+        ignored_columns: *texts
+        items:
+          type: array
+          items:
+            type: object
+            properties:
+              principal: *text
+              role: *role
+              expires_at: *time_or_null
+              action: {enum: [add, change, unchanged]}
+              was: {oneOf: [{$ref: "#/components/schemas/Grant"}, {type: "null"}]}
+    Request:
+      type: object
+      properties: {principal: *text, name: *text, external: *flag, chat: *text, language: {enum: [en, zh]}, at: *time}
+    Record:
+      type: object
+      properties: {at: *time, action: *text, actor: *text}
+      additionalProperties: true
+    Approval:
+      type: object
+      properties: {id: *text, asker: *text, chat: *text, tool: *text, arguments: {type: object}, expires_at: *time}
+    Run:
+      type: object
+      properties:
+        at: *time
+        turn: *text
+        preset: *text
+        release: {type: string, description: Its built-in policies govern each slot that the bundle does not}
+        bundle:
+          type: [object, "null"]
+          properties:
+            bundle_id: *text
+            digest: *text
+            policies:
+              type: array
+              items: {type: object, properties: {slot: *text, policy_id: *text, version: *text, digest: *text}}
+    Letter:
+      type: object
+      properties: {id: *text, at: *time, kind: {enum: [turn, notice, summary]}, turn: *text, user: *text, cause: *text}
+    Hit:
+      type: object
+      properties: {repo: *text, path: *text, start_line: *count, end_line: *count, score: {type: number}, text: *text}
+    Sources:
+      type: array
+      items:
+        type: object
+        properties:
+          repo: *text
+          path: *text
+          start: *count
+          end: *count
+          text: *text
+          commit: *text
+          diff: {type: [string, "null"], description: From the cited lines to what has replaced them}
+    Content:
+      type: object
+      properties: &content
+        title: *text
+        kind: {enum: [rule, pattern, fact]}
+        summary: *text
+        body: *text
+        trigger: *text
+        when: *text
+        do: *text
+        avoid: *text
+        code: *text
+        tags: *texts
+        language: *text
+        category: *text
+        supersedes: *text
+    Entry:
+      type: object
+      properties:
+        <<: *content
+        id: *text
+        state: {enum: [pending, active, stale, rejected, deprecated]}
+        quality: {type: number}
+        author: *text
+        version: *count
+        act: *text
+        actor: *text
+        at: *time
+        sources: {$ref: "#/components/schemas/Sources"}
+        proposal:
+          type: [object, "null"]
+          properties:
+            action: {enum: [rewrite, retire, keep]}
+            reason: *text
+            author: *text
+            content: {$ref: "#/components/schemas/Content"}
+            diff: *text
+            sources: {$ref: "#/components/schemas/Sources"}
+    Overview:
+      type: object
+      properties:
+        connections: {type: object, additionalProperties: *flag}
+        queue: {type: object, properties: {depth: *count, running: *count, age_seconds: {type: number}, dead_letters: *count}}
+        waiting: {type: object, properties: {requests: *count, knowledge: *count, approvals: *count, dead_letters: *count}}
+        repositories:
+          type: [array, "null"]
+          items:
+            type: object
+            properties:
+              name: *text
+              commit: *text
+              checked_at: *time_or_null
+              state: {enum: [fresh, behind, opening, indexing, embedding]}
+        hours:
+          type: array
+          items:
+            type: object
+            properties:
+              at: *time
+              turns: *count
+              failed: *count
+              tokens: *count
+              useful: *count
+              not_useful: *count
+              median_seconds: {type: [number, "null"]}
+              p95_seconds: {type: [number, "null"]}

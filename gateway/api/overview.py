@@ -1,0 +1,58 @@
+"""The state of the whole deployment in one answer, for the console's first page."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any
+
+from aiohttp import web
+
+from adapters.ports import Platform
+from gateway.base import Base
+from gateway.commands.call import Services
+from gateway.telemetry.activity import KEPT_HOURS
+
+
+def overview_routes(
+    base: Base, services: Services | None, listening: Sequence[Platform]
+) -> list[web.RouteDef]:
+    async def overview(request: web.Request) -> web.Response:
+        hours = request.query.get("hours", "24")
+        if hours not in map(str, range(1, KEPT_HOURS + 1)):
+            raise web.HTTPBadRequest(text=f"hours: give a number from 1 to {KEPT_HOURS}.")
+        queue, servers = await base.queue.state(), services.servers if services else ()
+        waiting = {
+            "requests": len(await base.requests.waiting()),
+            "knowledge": len(await base.reviews.listing("review")),
+            "approvals": len(await base.approvals.waiting()),
+            "dead_letters": queue.dead_letters,
+        }
+        connections = {"redis": True} | {it.name: it.connected for it in listening}
+        return web.json_response(
+            {
+                "connections": connections | {it.name: not it.failure for it in servers},
+                "queue": asdict(queue),
+                "repositories": _repositories(services) if services else None,
+                "waiting": waiting,
+                "hours": [hour.model_dump(mode="json") for hour in await base.activity.hours(int(hours))],
+            }
+        )
+
+    return [web.get("/api/v1/overview", overview)]
+
+
+def _repositories(services: Services) -> list[dict[str, Any]]:
+    progress = services.codebase.progress
+    return [
+        {
+            "name": name,
+            "commit": pin.tree.commit if pin else "",
+            "checked_at": datetime.fromtimestamp(pin.as_of, UTC).isoformat() if pin and pin.as_of else None,
+            "state": progress[name].activity
+            if name in progress
+            else "behind"
+            if not pin or pin.behind
+            else "fresh",
+        }
+        for name, pin in services.codebase.pins.items()
+    ]

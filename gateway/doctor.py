@@ -1,0 +1,133 @@
+"""Tries each thing that the settings name. A failure says which setting, and the cure."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
+from typing import Literal, NamedTuple
+
+from adapters.errors import Misconfigured, Unreadable
+from adapters.ports import Platform
+from agent_core.code import CodeError
+from agent_core.model import ModelError
+from agent_core.shell.sandbox import SandboxError
+from gateway.assembly import (
+    build_platforms,
+    check_bindings,
+    connected,
+    open_models,
+    open_session,
+    start_platform,
+)
+from gateway.base import open_base
+from gateway.bundles import governance
+from gateway.repositories import open_codebase
+from gateway.settings.mcp import remote_servers
+from gateway.settings.presets import configured_presets
+from gateway.settings.schema import Settings, variable
+from gateway.store.durability import durability_warnings
+from gateway.workspaces import checked_sandbox
+
+MODEL_SECONDS = 45
+CREDENTIALS = {"feishu": "FEISHU_APP_ID", "slack": "SLACK_BOT_TOKEN"}
+
+
+class Finding(NamedTuple):
+    verdict: Literal["ok", "note", "FAILED"]
+    text: str
+
+
+Check = Callable[[], Awaitable[list[Finding]]]
+
+
+async def examine(settings: Settings) -> AsyncIterator[tuple[str, Finding]]:
+    """One failure stops no other check."""
+    checks: dict[str, Check] = {"Redis": partial(_redis, settings), "code": partial(_code, settings)}
+    checks |= {name: partial(_model, settings, name) for name in ("model", "fallback_model")}
+    checks |= {name: partial(_platform, settings, name) for name in CREDENTIALS}
+    checks |= {"sandbox": partial(_sandbox, settings), "MCP": partial(_mcp, settings)}
+    for name, check in checks.items():
+        try:
+            findings = await check()
+        except Misconfigured as error:
+            findings = [Finding("FAILED", str(error))]
+        for finding in findings:
+            yield name.replace("_model", ""), finding
+
+
+async def _redis(settings: Settings) -> list[Finding]:
+    async with open_base(settings) as base:
+        found = [Finding("ok", "it answers" if settings.redis_url else "the embedded server starts")]
+        found += [Finding("note", warning) for warning in await durability_warnings(base.store)]
+        if settings.platforms and not await base.allowlist.admins():
+            found.append(Finding("note", "there is no admin: put your id in MENSHEN_ADMINS"))
+        if bundle := (await governance(base.store, settings)).bundle:
+            found.append(Finding("ok", f"the bundle {bundle.bundle_id} is signed by a trusted key"))
+        return found
+
+
+async def _code(settings: Settings) -> list[Finding]:
+    async with open_codebase(settings) as codebase:
+        check_bindings(settings, codebase, list(configured_presets(settings.presets, settings.mcp)))
+        try:
+            pins = (await codebase.snapshot()).select()
+        except CodeError as error:
+            raise Misconfigured(f"MENSHEN_REPOS: {error}") from None
+    cure = "MENSHEN_REPOS: {} cannot be fetched. Check its address and its credentials."
+    return [
+        Finding("FAILED", cure.format(pin.name)) if pin.behind else Finding("ok", pin.title) for pin in pins
+    ]
+
+
+async def _model(settings: Settings, name: str) -> list[Finding]:
+    if not (model := getattr(settings, name)):
+        return [Finding("note", "MENSHEN_MODEL is unset, so questions get search hits")] * (name == "model")
+    try:
+        async with open_models(settings, only=name) as models, asyncio.timeout(MODEL_SECONDS):
+            await models.complete("Answer with one word.", "Are you there?", max_tokens=16)
+    except (ModelError, TimeoutError) as error:
+        setting, cause = variable(name), str(error) or f"no answer within {MODEL_SECONDS} s"
+        cure = f"Check the name, {setting}_BASE_URL and {setting}_API_KEY"
+        raise Misconfigured(f"{setting}: {cause}. {cure}.") from None
+    return [Finding("ok", f"{model} answers")]
+
+
+async def _platform(settings: Settings, name: str) -> list[Finding]:
+    if name not in settings.platforms:
+        return [Finding("note", f"it is off: {CREDENTIALS[name]} switches it on")]
+    async with open_session() as http:
+        [platform] = build_platforms(settings, http, only=name)
+        await start_platform(platform, with_socket=True)
+        return [Finding("ok", "it accepts the credentials"), await _scopes(platform)]
+
+
+async def _scopes(platform: Platform) -> Finding:
+    try:
+        missing = await platform.missing_scopes()
+    except Unreadable as error:
+        return Finding("note", f"the scopes could not be checked ({error.detail})")
+    if not missing:
+        return Finding("ok", "the app has every scope")
+    cure = f"Add what `menshen manifest {platform.name}` lists, then publish or reinstall the app"
+    return Finding("FAILED", f"{CREDENTIALS[platform.name]}: the app lacks {', '.join(missing)}. {cure}.")
+
+
+async def _sandbox(settings: Settings) -> list[Finding]:
+    if not settings.run_commands:
+        return [Finding("note", "MENSHEN_RUN_COMMANDS is false, so /run is off")]
+    try:
+        await checked_sandbox(settings)
+    except SandboxError as error:
+        cure = "Install bubblewrap 0.8 or later and allow user namespaces, or set it to false"
+        raise Misconfigured(f"MENSHEN_RUN_COMMANDS: {error}. {cure}.") from None
+    return [Finding("ok", "it starts")]
+
+
+async def _mcp(settings: Settings) -> list[Finding]:
+    cure = "mcp.{} in menshen.toml: it does not answer ({}). Check its command or its URL."
+    async with connected(servers := remote_servers(settings.mcp), patience=None):
+        return [
+            Finding("FAILED", cure.format(it.spec.name, it.failure))
+            if it.failure
+            else Finding("ok", f"{it.spec.name} offers {len(it.tools)} tools")
+            for it in servers
+        ]
