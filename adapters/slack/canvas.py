@@ -18,7 +18,9 @@ from adapters.slack.reply import INERT, Replies, metadata
 _ADDRESS = re.compile(r"https?://|www\.", re.IGNORECASE)
 # On the last line, from a mark that may yet close: what follows would be rendered otherwise then.
 _UNSETTLED = re.compile(
-    r"""(?: [^`*\[] | `[^`]+` | \*\*[^*]+\*\* | \*\s | \*[^*]+\* | \[[^\]]*\] (?: \([^)]*\) | (?=[^(]) ) )*+ (.*)""",
+    r"""(?: [^`*\[] | `[^`]+` | \*\*[^*]+\*\* | \*\s | \*[^*]+\*
+          | \[[^\]]*\] (?: \([^)]*\) | (?=[^(]) )
+        )*+ (.*)""",
     re.VERBOSE,
 )
 

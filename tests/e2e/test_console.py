@@ -115,7 +115,7 @@ async def test_five_thousand_people_are_imported_searched_changed_and_revoked(on
     await page.keyboard.press("Escape")
     await expect(page.locator("dialog")).to_have_count(0)
     rows = (
-        f"feishu:ou_{Random(n).getrandbits(128):032x},{'operator' * (n % 9 == 0)},{'2031-01-31' * (n % 4 == 0)}"
+        f"feishu:ou_{Random(n).getrandbits(128):032x}," + ["operator,", ",2031-01-31", ",", ","][n % 4]
         for n in range(4999)
     )
     sheet.write_text("\n".join(["principal,role,expires_at", "slack:UCAT,,", *rows]))
@@ -186,7 +186,7 @@ async def test_knowledge_is_reviewed_beside_its_code_with_a_diff_once_it_is_stal
     await expect(page.locator(".added")).to_contain_text(["Decimal(cents)", "made exact"])
     await console.look("full knowledge")
     await on.api(chat.replica, "POST", f"/api/v1/knowledge/{id}/reject")
-    await console.press("Approve")
+    await console.press("Approve the proposal")
     await console.shows("is now at version")
 
 

@@ -14,8 +14,13 @@ const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFracti
 
 export async function overview() {
   const span = select("hours", { 24: "Last 24 hours", 72: "Last 3 days", 168: "Last 7 days" }, "24");
-  const [counts, state, plots] = ["counts", "columns three", "columns"].map((name) => h("div", { class: name }));
-  const links = Object.entries(WAITING).map(([name, [label, href]]) => [name, h("a", { class: "card", href }, h("strong"), label)]);
+  const [counts, state, plots] = ["counts", "columns three", "columns"].map((name) =>
+    h("div", { class: name }),
+  );
+  const links = Object.entries(WAITING).map(([name, [label, href]]) => [
+    name,
+    h("a", { class: "card", href }, h("strong"), label),
+  ]);
   counts.append(...links.map(([, link]) => link));
 
   async function refresh() {
@@ -30,21 +35,40 @@ export async function overview() {
 
   await refresh();
   span.onchange = () => refresh().catch(report);
-  const timer = setInterval(() => (state.isConnected ? refresh().catch(report) : clearInterval(timer)), REFRESH_MS);
+  const timer = setInterval(
+    () => (state.isConnected ? refresh().catch(report) : clearInterval(timer)),
+    REFRESH_MS,
+  );
   return [counts, state, h("div", { class: "filters" }, field("Activity", span)), plots];
 }
 
-const facts = (pairs) => h("dl", {}, pairs.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
+const facts = (pairs) =>
+  h(
+    "dl",
+    {},
+    pairs.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))),
+  );
 
 const connections = (now) =>
-  card("Connections", facts(Object.entries(now.connections).map(([name, up]) => [name, up ? badge("up", "good") : badge("down", "bad")])));
+  card(
+    "Connections",
+    facts(
+      Object.entries(now.connections).map(([name, up]) => [
+        name,
+        up ? badge("up", "good") : badge("down", "bad"),
+      ]),
+    ),
+  );
 
 const queue = ({ queue }) =>
-  card("Queue", facts([
-    ["Running", number(queue.running)],
-    ["Waiting", number(Math.max(0, queue.depth - queue.running))],
-    ["Longest wait", `${Math.round(queue.age_seconds)} s`],
-  ]));
+  card(
+    "Queue",
+    facts([
+      ["Running", number(queue.running)],
+      ["Waiting", number(Math.max(0, queue.depth - queue.running))],
+      ["Longest wait", `${Math.round(queue.age_seconds)} s`],
+    ]),
+  );
 
 function repositories({ repositories }) {
   const columns = {
@@ -52,7 +76,12 @@ function repositories({ repositories }) {
     Checked: (it) => time(it.checked_at),
     State: (it) => badge(it.state, { fresh: "good", behind: "bad" }[it.state]),
   };
-  return card("Index", repositories ? table(columns, repositories) : empty("This replica only receives messages. A worker has the index."));
+  return card(
+    "Index",
+    repositories
+      ? table(columns, repositories)
+      : empty("This replica only receives messages. A worker has the index."),
+  );
 }
 
 function activity(hours) {
@@ -80,19 +109,40 @@ function activity(hours) {
 function plot(title, summary, hours, series) {
   const top = Math.max(...hours.map(series[0][2]));
   if (!top) return card(title, h("p", { class: "empty plot-sized" }, "Nothing in this time."));
-  const when = (hour) => new Date(hour.at).toLocaleString("en", { weekday: "short", hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+  const when = (hour) =>
+    new Date(hour.at).toLocaleString("en", {
+      weekday: "short",
+      hour: "2-digit",
+      minute: "2-digit",
+      hourCycle: "h23",
+    });
   const bars = hours.map((hour, x) =>
-    h("g", {},
-      h("title", {}, `${when(hour)}: ${series.map(([name, , of]) => `${name} ${number(of(hour))}`).join(", ")}`),
-      series.map(([, tone, of]) => h("rect", { class: tone, x: x + 0.1, width: 0.8, y: top - of(hour), height: of(hour) })),
+    h(
+      "g",
+      {},
+      h(
+        "title",
+        {},
+        `${when(hour)}: ${series.map(([name, , of]) => `${name} ${number(of(hour))}`).join(", ")}`,
+      ),
+      series.map(([, tone, of]) =>
+        h("rect", { class: tone, x: x + 0.1, width: 0.8, y: top - of(hour), height: of(hour) }),
+      ),
     ),
   );
-  const frame = { viewBox: `0 0 ${hours.length} ${top}`, preserveAspectRatio: "none", role: "img", "aria-label": `${title}: ${summary}` };
+  const frame = {
+    viewBox: `0 0 ${hours.length} ${top}`,
+    preserveAspectRatio: "none",
+    role: "img",
+    "aria-label": `${title}: ${summary}`,
+  };
   const legend = series.length > 1 && series.map(([name, tone]) => h("span", { class: `key ${tone}` }, name));
   return card(
     title,
     h("p", { class: "hint legend" }, h("span", {}, summary), legend),
-    h("div", { class: "plot" },
+    h(
+      "div",
+      { class: "plot" },
       h("div", { class: "scale" }, h("span", {}, compact(top)), h("span", {}, "0")),
       h("svg", frame, bars),
       h("div", { class: "axis" }, h("span", {}, when(hours[0])), h("span", {}, when(hours.at(-1)))),

@@ -2,10 +2,13 @@
 
 import { get } from "./api.js";
 
+const PAGE = 50;
 const SVG = new Set(["svg", "rect", "title", "g"]);
 
 export function h(tag, attributes = {}, ...children) {
-  const node = SVG.has(tag) ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
+  const node = SVG.has(tag)
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
+    : document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) node.addEventListener(name.slice(2), guarded(value));
     else if (value !== false && value != null) node.setAttribute(name, value === true ? "" : value);
@@ -21,7 +24,9 @@ function guarded(handler) {
     if (event.type === "submit") event.preventDefault();
     if (busy) return;
     busy = true;
-    await Promise.resolve().then(() => handler(event)).catch(report);
+    await Promise.resolve()
+      .then(() => handler(event))
+      .catch(report);
     busy = false;
   };
 }
@@ -35,19 +40,28 @@ let fading;
 
 export function notify(text, failed = false) {
   // An open dialog hides the rest of the page from screen readers, and from the eye.
-  const notice = document.querySelector("dialog[open] .error") ?? document.querySelector("#notice");
+  const notice =
+    document.querySelector("dialog[open] [role=alert], .sign-in [role=alert]") ??
+    document.querySelector("#notice");
   notice.textContent = text.replaceAll("`", "");
   notice.classList.toggle("failed", failed);
   clearTimeout(fading);
   if (notice.id) fading = setTimeout(() => (notice.textContent = ""), failed ? 15000 : 4000);
 }
 
-export const button = (label, onclick, attributes = {}) => h("button", { type: "button", onclick, ...attributes }, label);
+export const button = (label, onclick, attributes = {}) =>
+  h("button", { type: "button", onclick, ...attributes }, label);
 
 export const field = (label, control) => h("label", {}, h("span", {}, label), control);
 
 export const select = (name, options, chosen) =>
-  h("select", { name }, Object.entries(options).map(([value, label]) => h("option", { value, selected: value === chosen }, label)));
+  h(
+    "select",
+    { name },
+    Object.entries(options).map(([value, label]) =>
+      h("option", { value, selected: value === chosen }, label),
+    ),
+  );
 
 export const badge = (text, tone = "") => h("span", { class: `badge ${tone}` }, text);
 
@@ -58,30 +72,50 @@ export const empty = (text) => h("p", { class: "empty" }, text);
 export const number = (value) => value.toLocaleString("en");
 
 export const time = (iso) =>
-  iso && h("time", { datetime: iso }, new Date(iso).toLocaleString("en", { dateStyle: "medium", timeStyle: "short", hourCycle: "h23" }));
+  iso &&
+  h(
+    "time",
+    { datetime: iso },
+    new Date(iso).toLocaleString("en", { dateStyle: "medium", timeStyle: "short", hourCycle: "h23" }),
+  );
 
 export const values = (form) => Object.fromEntries(new FormData(form));
 
-export const card = (title, ...children) => h("section", { class: "card" }, title && h("h2", {}, title), children);
+export const card = (title, ...children) =>
+  h("section", { class: "card" }, title && h("h2", {}, title), children);
 
 export const block = (...children) => h("pre", { tabindex: 0 }, children);
 
 export function table(columns, items) {
-  const head = Object.keys(columns).map((name) => h("th", { scope: "col" }, name || h("span", { class: "unseen" }, "Actions")));
+  const head = Object.keys(columns).map((name) =>
+    h("th", { scope: "col" }, name || h("span", { class: "unseen" }, "Actions")),
+  );
   return h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, rows(columns, items)));
 }
 
 const rows = (columns, items) =>
-  items.map((item) => h("tr", {}, Object.entries(columns).map(([name, cell]) => h("td", { "data-label": name }, cell(item)))));
+  items.map((item) =>
+    h(
+      "tr",
+      {},
+      Object.entries(columns).map(([name, cell]) => h("td", { "data-label": name }, cell(item))),
+    ),
+  );
 
 // One of the API's lists, a page at a time. `load` starts it afresh.
 export function pagedTable(path, columns, whenEmpty) {
   const node = h("div");
   let latest;
 
-  async function page(fields, cursor) {
-    const answer = await get(path, { ...fields, cursor, limit: 50 });
-    return answer.items.length || !answer.next ? answer : page(fields, answer.next);
+  // A filtered page may come short, with more behind it.
+  async function page(fields, next) {
+    const items = [];
+    do {
+      const answer = await get(path, { ...fields, cursor: next, limit: PAGE - items.length });
+      items.push(...answer.items);
+      next = answer.next;
+    } while (next && items.length < PAGE && fields === node.fields);
+    return { items, next };
   }
 
   node.load = async (fields = node.fields ?? {}) => {
@@ -110,7 +144,11 @@ function keepingFocus(node, change) {
 }
 
 export function filters(list, ...controls) {
-  const form = h("form", { class: "filters", role: "search", onsubmit: () => list.load(values(form)) }, controls);
+  const form = h(
+    "form",
+    { class: "filters", role: "search", onsubmit: () => list.load(values(form)) },
+    controls,
+  );
   let typing;
   form.addEventListener("input", () => {
     clearTimeout(typing);
@@ -125,9 +163,23 @@ export function dialog(title, content, label, act, tone = "primary") {
     await act(values(form));
     box.close("done");
   };
-  const actions = h("div", { class: "actions" }, button("Cancel", () => box.close()), act && h("button", { class: tone }, label));
-  const form = h("form", { onsubmit }, h("h2", {}, title), content, h("p", { class: "error", role: "alert" }), actions);
+  const actions = h(
+    "div",
+    { class: "actions" },
+    button("Cancel", () => box.close(), { autofocus: !label || tone === "danger" }),
+    act && h("button", { class: tone }, label),
+  );
+  const form = h(
+    "form",
+    { onsubmit },
+    h("h2", {}, title),
+    content,
+    h("p", { class: "error", role: "alert" }),
+    actions,
+  );
   const box = document.body.appendChild(h("dialog", { "aria-label": title }, form));
   box.showModal();
-  return new Promise((resolve) => box.addEventListener("close", () => resolve((box.remove(), box.returnValue === "done"))));
+  return new Promise((resolve) =>
+    box.addEventListener("close", () => resolve((box.remove(), box.returnValue === "done"))),
+  );
 }
