@@ -10,12 +10,15 @@ class Allowance:
         self._rate, self._burst = per_minute / 60, burst
         self._left, self._counted_at = float(burst), time.monotonic()
 
-    def take(self, *, sparing: bool = False) -> bool:
+    def allows(self, *, sparing: bool = False) -> bool:
         """A `sparing` call leaves half of the burst to the others."""
         now = time.monotonic()
         self._left = min(self._burst, self._left + (now - self._counted_at) * self._rate)
         self._counted_at = now
-        granted = self._left >= 1 + sparing * self._burst / 2
+        return self._left >= 1 + sparing * self._burst / 2
+
+    def take(self, *, sparing: bool = False) -> bool:
+        granted = self.allows(sparing=sparing)
         self._left -= granted
         return granted
 

@@ -75,8 +75,9 @@ class GrowingMessage:
         # Whatever else goes wrong here, such as a lost lease, the answer's own writes will meet too.
         with suppress(Exception):
             while self._failures < MAX_FAILURES:
-                draft = await look()
-                if draft != self._shown and self._allowance.take(sparing=self._shown is not None):
+                sparing = self._shown is not None  # A first sign of life matters more than a later word.
+                draft = await look() if self._allowance.allows(sparing=sparing) else None
+                if draft and draft != self._shown and self._allowance.take(sparing=sparing):
                     await self.show(draft)
                 await asyncio.sleep(min(max((time.monotonic() - began) / 15, SHORTEST_PAUSE), LONGEST_PAUSE))
 

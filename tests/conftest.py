@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import gc
 import os
 import shutil
 import tempfile
@@ -15,6 +16,7 @@ from redis.asyncio import Redis
 from gateway.store.program import server_program
 from tests.services import RedisServer, installed
 
+gc.set_threshold(25_000)  # As the command does. Collections would otherwise keep walking the SDKs' classes.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
 

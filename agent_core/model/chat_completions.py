@@ -1,14 +1,17 @@
 """Mends the streams of OpenAI-compatible servers before Pydantic AI reads them."""
 
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from openai.types.chat import ChatCompletionChunk
 from openai.types.chat.chat_completion_chunk import ChoiceDeltaToolCall
+from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIStreamedResponse
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers import Provider
+from pydantic_ai.tools import ToolDefinition
 
 from agent_core.model.errors import PassingError
 from agent_core.model.replies import json_object
@@ -75,10 +78,36 @@ class _MendedStream(OpenAIStreamedResponse):
             raise PassingError("the model's reply broke off")
 
 
+class _ToolsPreparedOnce(OpenAIChatModel):
+    """Pydantic AI would copy and rewrite every tool's schema for every request."""
+
+    @cached_property
+    def _prepared(self) -> dict[str, tuple[ToolDefinition, ToolDefinition]]:
+        return {}
+
+    def customize_request_parameters(
+        self, model_request_parameters: ModelRequestParameters
+    ) -> ModelRequestParameters:
+        customize, bare = (
+            super().customize_request_parameters,
+            replace(model_request_parameters, function_tools=[]),
+        )
+        tools = model_request_parameters.function_tools
+        for tool in tools:
+            if self._prepared.get(tool.name, (None,))[0] != tool:
+                self._prepared[tool.name] = (
+                    tool,
+                    customize(replace(bare, function_tools=[tool])).function_tools[0],
+                )
+        return replace(customize(bare), function_tools=[self._prepared[tool.name][1] for tool in tools])
+
+
 def mended(model: OpenAIChatModel, provider: Provider[Any]) -> OpenAIChatModel:
     """The same model, of its provider's own class, reading its streams through the mending."""
     stream = type("MendedStream", (_MendedStream, model.streamed_response_cls), {})
-    kind: type[OpenAIChatModel] = type("MendedModel", (type(model),), {"streamed_response_cls": stream})
+    kind: type[OpenAIChatModel] = type(
+        "MendedModel", (_ToolsPreparedOnce, type(model)), {"streamed_response_cls": stream}
+    )
     # The SDK imports this on first use, which would otherwise stall the first turn.
     _ = model.client.chat.completions
     # Right whether a server reports its usage once or as a running total.

@@ -11,6 +11,7 @@ from pydantic_ai.exceptions import UserError
 from pydantic_ai.models import Model, infer_model
 from pydantic_ai.providers import Provider, infer_provider_class
 
+from agent_core.model.batching import read_in_batches
 from agent_core.model.endpoint import Endpoint
 from agent_core.model.errors import ModelConfigError
 from agent_core.model.request import ModelSpec
@@ -30,7 +31,9 @@ def connect(specs: Sequence[ModelSpec], silence: float) -> tuple[Transport, list
     classes = [_provider_class(index, spec) for index, spec in enumerate(specs)]
     # Either SDK's client serves both, so take it from the one that is loaded anyway.
     sdk = import_module("anthropic" if specs[0].name.startswith("anthropic:") else "openai")
-    transport = sdk.DefaultAioHttpClient(timeout=sdk.Timeout(silence, connect=CONNECT_SECONDS))
+    transport = sdk.DefaultAioHttpClient(
+        timeout=sdk.Timeout(silence, connect=CONNECT_SECONDS), event_hooks={"response": [read_in_batches]}
+    )
     return transport, [
         _endpoint(index, spec, _provider(index, spec, classes[index], transport))
         for index, spec in enumerate(specs)

@@ -100,6 +100,8 @@ def _plain(value: object) -> str:
 
 
 def main() -> None:
+    # Imports make objects that are never freed, and turns make objects that are freed without a collection.
+    gc.set_threshold(25_000)
     try:
         app()
     except (Misconfigured, Problem, CodeError, KnowledgeError) as error:

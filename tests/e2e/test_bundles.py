@@ -23,6 +23,7 @@ DRAFT = {
 }
 
 
+@pytest.mark.heavy
 async def test_check_replay_sign_promote_and_roll_back(on):
     (on.folder / "careful.json").write_text(json.dumps(DRAFT))
     on.env["MENSHEN_BUNDLE_KEYS"] = (await on.cli("bundle", "keygen", "key.pem")).out.strip()

@@ -9,6 +9,7 @@ import sysconfig
 import pytest
 
 from tests.deployment import Chat
+from tests.fakes.model import Call
 from tests.services import GitRepo
 
 
@@ -41,12 +42,21 @@ def install(root, folder, form):
     return venv / "bin/menshen"
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("form", ["wheel", "git"])
 async def test_an_installed_package_asks_and_serves(on, pytestconfig, form):
     program = await asyncio.to_thread(install, pytestconfig.rootpath, on.folder, form)
     asked = await on.cli("ask", "hello", program=program, MENSHEN_REDIS_URL="")
     assert (asked.code, asked.out) == (0, "OK\n") and "You are Menshen" in str(on.model.requests)
     server = await on.serve_process(on.slack, program=program)
-    await Chat(on, on.slack, server).ask("ann")
+    await Chat(on, on.slack, server).ask(
+        "ann", steps=[Call("get_file_summary", {"path": "billing/invoice.py"})]
+    )
+    assert "round_half_even" in str(on.model.requests[-1])
+    assert (
+        (await on.api(server, "GET", "/api/v1/openapi.json"))[0]
+        == (await on.http.get(server.url)).status
+        == 200
+    )
     server.terminate()
     assert await server.wait() == 0

@@ -152,6 +152,7 @@ async def test_a_job_ends_at_its_token_cap(on):
     await chat.ask("root")
 
 
+@pytest.mark.heavy
 async def test_at_the_command_line_running_it_again_resumes_it(on):
     script = on.model._scripts["money rounded"][0]
     on.model.on("money rounded", lambda body: Fail(400) if is_producing(body) else script(body))

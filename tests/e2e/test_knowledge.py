@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.deployment import SHOP, Chat
 from tests.fakes.model import Call
 from tests.fakes.server import until
@@ -154,6 +156,7 @@ async def test_a_bound_chat_learns_nothing_of_another_repositorys_knowledge(on):
     assert "no entry" in await chat.reply_to("root", f"/knowledge show {id}", "team")
 
 
+@pytest.mark.heavy
 async def test_the_command_line_exports_and_imports_through_the_same_review(on, redis):
     chat = Chat(on, on.slack, await on.serve(on.slack))
     [id] = await submit(chat, "rounding")

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from gateway.doctor import examine
 from gateway.settings.sources import load_settings
 from tests.fakes import feishu_messages, slack_api
@@ -15,6 +17,7 @@ async def failures(on, *platforms, **overrides):
     return {subject: text async for subject, (verdict, text) in examine(settings) if verdict == "FAILED"}
 
 
+@pytest.mark.heavy
 async def test_the_manifests_ask_for_what_the_fakes_require(on):
     slack = json.loads((await on.cli("manifest", "slack", "--url", "https://bot.example.com/")).out)
     assert set(slack["oauth_config"]["scopes"]["bot"]) == slack_api.SCOPES
@@ -25,6 +28,7 @@ async def test_the_manifests_ask_for_what_the_fakes_require(on):
     assert "im.message.receive_v1" in feishu.err and "card.action.trigger" in feishu.err
 
 
+@pytest.mark.heavy
 async def test_doctor_exits_with_zero_only_if_all_is_well(on):
     assert await failures(on, on.feishu, on.slack) == {}
     well = await on.cli("doctor", MENSHEN_RUN_COMMANDS="false")

@@ -37,7 +37,7 @@ def read(kind, content, request_bytes):
 def read_card(card):
     source = "\n".join(_card_markdown(card))
     shown = _CODE_OR_ENTITY.sub(lambda m: html.unescape(m[0]) if m[2] else m[0], source)
-    text, _, status = shown.removesuffix("</font>").partition("<font color='grey'>")
+    text, _, status = shown.partition("<font color='grey'>")
     columns = (column for element in card["body"]["elements"] for column in element.get("columns", ()))
     buttons = {
         button["text"]["content"]: button["behaviors"][0]["value"]["command"]
@@ -46,7 +46,7 @@ def read_card(card):
     }
     return {
         "text": text.rstrip() if status else text,
-        "status": status,
+        "status": status.removesuffix("</font>"),
         "buttons": buttons,
         "notified": notified(source),
     }

@@ -5,8 +5,11 @@ import re
 import pytest
 
 from adapters.errors import Misconfigured
+from agent_core.presets import PRESETS
+from gateway.settings.presets import configured_presets
 from gateway.settings.sources import VARIABLES, load_settings
 from gateway.telemetry.logs import Redactor
+from tests.manual import example
 
 
 @pytest.fixture
@@ -122,10 +125,13 @@ def test_secrets_inside_urls_are_blanked_too(load):
 def test_every_setting_is_documented_and_the_example_is_valid(load, pytestconfig):
     manual = "".join(page.read_text() for page in (pytestconfig.rootpath / "docs").glob("*.md"))
     assert [name for name in VARIABLES if f"`{name}`" not in manual] == []
-    example = (pytestconfig.rootpath / ".env.example").read_text()
-    assert load(example) == load()
-    assert set(re.findall(r"(?m)^# ?([A-Z_]+)=", example)) <= set(VARIABLES)
-    [toml] = re.findall(
-        r"(?s)```toml\n(.*?)```", (pytestconfig.rootpath / "docs/configuration.md").read_text()
-    )
-    assert load(toml=toml).chats
+    template = (pytestconfig.rootpath / ".env.example").read_text()
+    assert load(template) == load()
+    assert set(re.findall(r"(?m)^# ?([A-Z_]+)=", template)) <= set(VARIABLES)
+
+
+@pytest.mark.parametrize("page", ["configuration.md", "commands.md", "agent.md", "mcp.md"])
+def test_the_manuals_toml_loads_and_assembles(load, page, monkeypatch):
+    monkeypatch.setenv("TRACKER_TOKEN", "a token")
+    settings = load(toml=example(page, "toml"))
+    assert settings.chats or configured_presets(settings.presets, settings.mcp) != PRESETS

@@ -9,7 +9,6 @@ from agent_core.citations.checking import Checker
 from agent_core.citations.marking import MARK, marked
 from agent_core.code import Codebase
 from agent_core.policies import BudgetPolicy
-from agent_core.slots import verifier
 from agent_core.tools import ToolContext
 from agent_core.tools.code import read_project_file
 from agent_core.transcript import Round, ToolCall, Turn
@@ -180,7 +179,6 @@ async def test_a_true_answer_costs_no_further_call(agent, fake):
 
 @pytest.mark.parametrize("repair", [Fail(400), Hold(asyncio.Event(), TRUE)])
 async def test_a_repair_that_fails_or_stalls_leaves_the_marked_draft(repair, agent, fake, monkeypatch):
-    monkeypatch.setattr(verifier, "LEAST_REPAIR_SECONDS", 0)
     monkeypatch.setattr("agent_core.loop.loop.REPAIR_SHARE", 0.003)
     fake.on("Q1", FALSE, repair)
     assert (await agent().execute(message("Q1"))).text == MARKED

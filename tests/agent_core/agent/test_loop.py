@@ -26,7 +26,7 @@ READ = Call("read_project_file", {"path": "billing/invoice.py"})
 
 @both_providers
 async def test_a_question_is_answered_from_the_code(agent, fake):
-    fake.on("Q1", READ, Stream(["See ", "billing/invoice.py:1-2."]))
+    fake.on("Q1", READ, Stream(["See billing/invoice.py:1-2."]))
     *seen, last = [event async for event in agent().run(message("Q1 how are totals rounded?"))]
     assert "cents / 100" in fake.tool_results("Q1")[0]
     assert (last.result.text, last.result.failure) == ("See billing/invoice.py:1-2.", None)
@@ -36,8 +36,7 @@ async def test_a_question_is_answered_from_the_code(agent, fake):
         events.ToolStarted(READ.name, READ.arguments),
         events.ToolFinished(READ.name, True),
         events.RoundStarted(2),
-        events.TextDelta("See "),
-        events.TextDelta("billing/invoice.py:1-2."),
+        events.TextDelta("See billing/invoice.py:1-2."),
     ]
 
 

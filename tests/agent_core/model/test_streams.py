@@ -1,5 +1,6 @@
 """What servers really stream, and what must come of it."""
 
+import asyncio
 import json
 
 import pytest
@@ -51,7 +52,10 @@ def piece(arguments=None, name=None, **fields):
 
 @both_providers
 async def test_text_arrives_piece_by_piece_and_is_counted(name):
-    reply, events, _ = await reply_to(Stream(["red ", "fox"]), name=name)
+    events, heard = [], asyncio.Event()
+    async with FakeModel(name) as fake, models_of(fake) as models:
+        fake.on("Q1", Stream(["red ", heard, "fox"]))
+        reply = await models.respond(ask(), MEMBER, lambda event: (events.append(event), heard.set()))
     assert reply.text == "red fox"
     assert events == [TextDelta("red "), TextDelta("fox"), TokensUsed(name, Usage(10, 5))]
 
@@ -191,7 +195,7 @@ async def test_reasoning_with_only_a_closing_tag_is_taken_back_once_and_then_hel
         first, second = [], []
         assert (await models.respond(ask(), MEMBER, first.append)).text == on_screen(first) == "Four"
         assert (await models.respond(ask(), MEMBER, second.append)).text == "Four"
-    assert [event.text for event in second if isinstance(event, TextDelta)] == ["Fo", "ur"]
+    assert "".join(event.text for event in second if isinstance(event, TextDelta)) == "Four"
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,32 @@
+"""The manual's links lead somewhere, and its commands exist."""
+
+import re
+
+import pytest
+from typer.main import get_command
+
+from gateway.cli import app
+from gateway.commands import COMMANDS
+from tests.manual import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_commands(page):
+    text = page.read_text()
+    for path, anchor in re.findall(r"\]\((?!https?:)([\w./-]*)#?([\w-]*)\)", text):
+        assert (target := page.parent / (path or page.name)).exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+    for name, action in re.findall(r"(?m)(?:^|`|bin/)menshen ([a-z-]+)(?: ([a-z]+)\b)?", text):
+        command = get_command(app).commands[name]
+        assert not action or action in getattr(command, "commands", [action]), f"{name} {action}"
+
+
+def test_every_chat_command_is_listed():
+    assert [name for name in COMMANDS if f"`/{name}" not in (ROOT / "docs/chat.md").read_text()] == []
