@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 import structlog
 
@@ -72,14 +72,15 @@ class GrowingMessage:
     async def _follow(self, look: Look) -> None:
         began = time.monotonic()
         await asyncio.sleep(FIRST_SECONDS)
-        # Whatever else goes wrong here, such as a lost lease, the answer's own writes will meet too.
-        with suppress(Exception):
+        try:
             while self._failures < MAX_FAILURES:
                 sparing = self._shown is not None  # A first sign of life matters more than a later word.
                 draft = await look() if self._allowance.allows(sparing=sparing) else None
                 if draft and draft != self._shown and self._allowance.take(sparing=sparing):
                     await self.show(draft)
                 await asyncio.sleep(min(max((time.monotonic() - began) / 15, SHORTEST_PAUSE), LONGEST_PAUSE))
+        except Exception as error:  # A lost lease or an outage the answer's own writes will meet too.
+            log.warning("the draft has stopped growing", cause=type(error).__name__)
 
 
 def _harmless(draft: Draft) -> Draft:

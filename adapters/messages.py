@@ -55,8 +55,8 @@ class Inbound(BaseModel, frozen=True):
     attachments: tuple[Attachment, ...] = ()
     follows: dict[str, str] = {}
     """Where the adapter finds what came before, if this continues a thread or quotes a message."""
-    clicked: bool = False
-    """It is a button's command, which the sender could as well have typed."""
+    clicked: str | None = None
+    """The label of a button, if the text is its command, which the sender could as well have typed."""
     sent_at: float
     """Unix time, by the platform's clock."""
     destination: Destination

@@ -8,8 +8,11 @@ from aiohttp import web
 from adapters.allowance import Allowance
 from adapters.messages import Attachment, Destination, Draft, Inbound, Part, Said
 
-Admit = Callable[[Inbound], Awaitable[None]]
-"""Returns once the message may be acknowledged. Raises `NotStored` otherwise, within two seconds."""
+Admit = Callable[[Inbound], Awaitable[str | None]]
+"""Returns once the message may be acknowledged. Raises `NotStored` otherwise, within two seconds.
+
+Where no draft can show, it gives a sign of life for the acknowledgement to carry.
+"""
 
 
 class Notes(Protocol):

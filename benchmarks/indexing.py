@@ -8,6 +8,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Awaitable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -56,8 +57,9 @@ async def indexing(
     """Index a source release, search it, and commit to it. Then do the same with several copies."""
     with tempfile.TemporaryDirectory(prefix="menshen-benchmark-") as name:
         project, _, version = release.partition("==")
-        source = unpack(source_releases(project)[version], Path(name))
-        questions = _sentences(source, searches)
+        with ProcessPoolExecutor(1) as apart:  # or its leftovers would count as the index's memory
+            source = apart.submit(unpack, source_releases(project)[version], Path(name)).result()
+            questions = apart.submit(_sentences, source, searches).result()
         one, many = [await _measure(_repository(source, count), questions) for count in (1, copies)]
     show({release: one.figures(), f"{copies} times the code": many.figures()})
     growing = ("first_seconds", "peak_bytes", "commit_seconds", "search_median")

@@ -1,13 +1,18 @@
 """The manual's links lead somewhere, and its commands exist."""
 
+import os
 import re
+import subprocess
+import sys
 
 import pytest
 from typer.main import get_command
 
+from gateway.access.spreadsheet import read_sheet
 from gateway.cli import app
 from gateway.commands import COMMANDS
-from tests.manual import ROOT
+from tests.manual import ROOT, example
+from tests.services import GitRepo
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -30,3 +35,17 @@ def test_links_and_commands(page):
 
 def test_every_chat_command_is_listed():
     assert [name for name in COMMANDS if f"`/{name}" not in (ROOT / "docs/chat.md").read_text()] == []
+
+
+def test_the_search_example_prints_hits(tmp_path):
+    repo = GitRepo(tmp_path / "shop", {"sources.py": "def parse_source():\n    pass\n"})
+    env = os.environ | {"HOME": str(tmp_path)}
+    printed = subprocess.check_output(
+        [sys.executable, "-c", example("search.md", "python")], cwd=repo.path, env=env
+    )
+    assert b"sources.py:1-2" in printed
+
+
+def test_the_spreadsheet_example_is_read():
+    sheet = read_sheet(example("access.md", "csv"), "the example", "test", lambda entry: None)
+    assert [entry.role for entry in sheet.entries] == ["operator", "member"]

@@ -50,7 +50,7 @@ def from_click(received: ClickEvent, app_id: str) -> Inbound:
         conversation=f"feishu:{chat}",
         private=False,
         text=command,
-        clicked=True,
+        clicked=received.event.action.value.label,
         sent_at=received.sent_at,
         destination=Destination(platform="feishu", user=person.open_id, route=route),
     )

@@ -61,7 +61,7 @@ def _button(button: Button) -> dict[str, object]:
         "type": button.style,
         "size": "small",
         "text": {"tag": "plain_text", "content": button.label},
-        "behaviors": [{"type": "callback", "value": {"command": button.command}}],
+        "behaviors": [{"type": "callback", "value": {"command": button.command, "label": button.label}}],
     }
 
 

@@ -125,6 +125,7 @@ class Operator(UserIds):
 
 class Value(BaseModel):
     command: Id
+    label: Id
 
 
 class Action(BaseModel):

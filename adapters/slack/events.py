@@ -86,7 +86,12 @@ class _Container(BaseModel):
     thread_ts: Timestamp | None = None
 
 
+class _Label(BaseModel):
+    text: Text
+
+
 class _Action(BaseModel):
+    text: _Label
     value: Text
 
 
@@ -191,7 +196,7 @@ def from_click(body: object, bot: Identity) -> Inbound:
         conversation=f"{place}:commands:{person.id}",
         private=True,
         text=command,
-        clicked=True,
+        clicked=click.actions[0].text.text,
         sent_at=time.time(),
         destination=Destination(platform="slack", user=person.id, route=route, fleeting=True),
     )

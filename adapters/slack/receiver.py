@@ -87,11 +87,12 @@ class Receiver:
 
     async def _on_command(self, body: dict[str, Any]) -> BoltResponse:
         try:
-            await self._store(events.from_command(body, self._bot))
+            told = await self._store(events.from_command(body, self._bot))
         except NotStored as error:
-            # Slack never sends a command again, so the person has to.
-            return BoltResponse(status=200, body={"response_type": "ephemeral", "text": escape(str(error))})
-        return BoltResponse(status=200)
+            told = str(error)  # Slack never sends a command again, so the person has to.
+        return BoltResponse(
+            status=200, body={"response_type": "ephemeral", "text": escape(told)} if told else ""
+        )
 
     async def _on_click(self, body: dict[str, Any]) -> BoltResponse:
         click = events.from_click(body, self._bot)
@@ -104,9 +105,9 @@ class Receiver:
                     await self._replies.respond(click.destination, escape(str(error)))
         return BoltResponse(status=200)
 
-    async def _store(self, inbound: Inbound) -> None:
+    async def _store(self, inbound: Inbound) -> str | None:
         try:
-            await self._admit(inbound)
+            return await self._admit(inbound)
         except NotStored:
             raise
         except Exception as error:

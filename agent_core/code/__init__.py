@@ -1,9 +1,22 @@
 """Git repositories, kept in sync and indexed, and read one pinned commit at a time."""
 
-from agent_core.code.codebase import Codebase
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from agent_core.code.errors import CodeError
-from agent_core.code.search.embedders import Embedder, EndpointEmbedder, LocalEmbedder
 from agent_core.code.search.hit import Hit
-from agent_core.code.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from agent_core.code.codebase import Codebase
+    from agent_core.code.search.embedders import Embedder, EndpointEmbedder, LocalEmbedder
+    from agent_core.code.snapshot import Snapshot
+else:
+    # On first use. The indexer is a process that starts for each commit, and needs none of what these import.
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(name)
+        module = {"Codebase": "codebase", "Snapshot": "snapshot"}.get(name, "search.embedders")
+        return getattr(import_module(f"{__name__}.{module}"), name)
+
 
 __all__ = ["CodeError", "Codebase", "Embedder", "EndpointEmbedder", "Hit", "LocalEmbedder", "Snapshot"]

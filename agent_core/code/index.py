@@ -72,8 +72,7 @@ class Index:
         # -P keeps modules in the current folder, which may be the repository served, from being imported.
         command = [sys.executable, "-P", "-m", "agent_core.code.indexer"]
         command += [str(self._file), str(self._source.git_dir), commit]
-        # NumPy would start a thread and its buffers for each core, and the indexer does no arithmetic.
-        env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
+        env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
 
         def report(line: bytes) -> None:
             self._progress(*map(int, line.split()))

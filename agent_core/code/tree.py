@@ -1,14 +1,13 @@
 """The files of one commit. Content is fetched by blob id, so no path from outside ever reaches git."""
 
 import asyncio
+import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple, Self
-
-import structlog
 
 from agent_core.code.errors import CodeError
 from agent_core.code.git import git
@@ -18,7 +17,7 @@ _BATCH_BYTES = 4 * 2**20
 _BATCH_FILES = 2000
 _READS_AT_ONCE = 8
 _CONTROL = re.compile(rb"[\x00-\x1f]")
-log = structlog.get_logger()
+log = logging.getLogger(__name__)  # structlog would add a tenth of a second to each start of the indexer.
 
 
 class File(NamedTuple):
@@ -48,7 +47,7 @@ class Tree:
                 output = await git(self.git_dir, "cat-file", "--batch", "--buffer", stdin=wanted.encode())
             except CodeError as error:
                 # Git's own words name folders of this machine, which are for the log and not for a chat.
-                log.warning("read failed", commit=self.commit, reason=str(error))
+                log.warning("reading commit %s failed: %s", self.commit, error)
                 raise CodeError("The repository cannot be read just now. Try again later.") from error
             return await asyncio.to_thread(_parse_contents, batch, BytesIO(output))
 

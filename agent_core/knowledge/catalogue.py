@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import islice
 
@@ -9,7 +10,6 @@ from agent_core.knowledge.entry import Content, Entry
 from agent_core.memory.text import COMMON_WORDS
 from agent_core.words import words
 
-_QUERY_TERMS = 32
 _SEARCH = "SELECT rowid FROM entries WHERE entries MATCH ? ORDER BY bm25(entries, 4, 2, 1)"
 
 
@@ -26,6 +26,7 @@ def similarity(one: Content, other: Content) -> float:
 class Catalogue:
     def __init__(self) -> None:
         self.entries: dict[str, Entry] = {}
+        self._holders: Counter[str] = Counter()  # of each word, earlier versions included
         self._lock = threading.Lock()
         self._db = sqlite3.connect(":memory:", check_same_thread=False, isolation_level=None)
         self._db.execute("CREATE VIRTUAL TABLE entries USING fts5(title, summary, body, tokenize=porter)")
@@ -44,11 +45,17 @@ class Catalogue:
         with self._lock:
             return list(filter(wanted, self.entries.values()))
 
-    def search(self, text: str, wanted: Callable[[Entry], bool], limit: int) -> list[Entry]:
-        """Best first. A word counts most in the title, and least in the body."""
-        if not (query := " OR ".join(f'"{term}"' for term in terms(text[:4000])[:_QUERY_TERMS])):
+    def search(self, text: str, wanted: Callable[[Entry], bool], limit: int, most_terms: int) -> list[Entry]:
+        """Best first. A word counts most in the title, and least in the body.
+
+        Only the rarest words are looked up, since common ones cost the most and tell the least.
+        """
+        if not (asked := terms(text[:4000])):
             return []
         with self._lock:
+            known = sorted(filter(self._holders.get, asked), key=self._holders.__getitem__)
+            unknown = [term for term in asked if term not in self._holders]  # Its stem may yet match.
+            query = " OR ".join(f'"{term}"' for term in known[:most_terms] + unknown[:most_terms])
             found = (self.entries[f"k{row:08x}"] for (row,) in self._db.execute(_SEARCH, [query]))
             return list(islice(filter(wanted, found), limit))
 
@@ -59,7 +66,9 @@ class Catalogue:
             [it.summary, it.trigger, it.when, it.category, it.language, *it.tags],
             [it.body, it.do, it.avoid, it.code, *(anchor.path for anchor in entry.anchors)],
         )
+        parted = [words("\n".join(column)) for column in columns]
+        self._holders.update({word for column in parted for word in column})
         self._db.execute(
             "REPLACE INTO entries (rowid, title, summary, body) VALUES (?, ?, ?, ?)",
-            [int(entry.id[1:], 16), *(" ".join(words("\n".join(column))) for column in columns)],
+            [int(entry.id[1:], 16), *map(" ".join, parted)],
         )

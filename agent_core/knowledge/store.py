@@ -15,6 +15,7 @@ MAX_ENTRIES, MAX_PENDING = 50_000, 2_000
 _LOG_LENGTH = 10_000
 _BATCH = 200
 _NEIGHBOURS = 20
+_QUERY_TERMS, _ENTRY_TERMS = 8, 32
 
 Repos = Set[str] | None
 """The repositories that the asker's chat is bound to. None: all of them."""
@@ -41,18 +42,15 @@ class Knowledge:
             return []
         return await asyncio.to_thread(catalogue.select, lambda entry: wanted(entry) and entry.within(repos))
 
-    async def search(
-        self, query: str, repos: Repos = None, limit: int = 10, states: Set[State] = SERVED
-    ) -> list[Entry]:
-        if not (catalogue := await self._current()).entries:
-            return []
-        return await asyncio.to_thread(
-            catalogue.search, query, lambda entry: entry.state in states and entry.within(repos), limit
+    async def search(self, query: str, repos: Repos = None, limit: int = 10) -> list[Entry]:
+        """Among the entries that are served."""
+        return await self._search(
+            query, lambda it: it.state in SERVED and it.within(repos), limit, _QUERY_TERMS
         )
 
     async def nearest(self, content: Content, repos: Repos) -> list[Entry]:
         """The stored entries, in any state, that are likeliest to say the same."""
-        return await self.search(content.gist, repos, _NEIGHBOURS, frozenset(State))
+        return await self._search(content.gist, lambda it: it.within(repos), _NEIGHBOURS, _ENTRY_TERMS)
 
     async def versions(self, id: str, repos: Repos = None) -> list[Entry]:
         """Oldest first."""
@@ -95,6 +93,13 @@ class Knowledge:
         if new_version:
             commands.append(("RPUSH", self._key(f"versions:{entry.id}"), stored))
         return Change(tuple(commands), {revision: str(entry.revision or "")})
+
+    async def _search(
+        self, text: str, wanted: Callable[[Entry], bool], limit: int, terms: int
+    ) -> list[Entry]:
+        if not (catalogue := await self._current()).entries:
+            return []
+        return await asyncio.to_thread(catalogue.search, text, wanted, limit, terms)
 
     async def _current(self) -> Catalogue:
         newest: Any = await self._redis.xrevrange(self._key("log"), count=1)

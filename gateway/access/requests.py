@@ -39,7 +39,7 @@ class Requests:
             name=(sender.name or "")[:80],
             external=sender.external,
             chat=message.chat,
-            language=Words.answering(message.text).language,
+            language=Words.to(message).language,
             at=datetime.now(UTC).replace(microsecond=0),
         )
         key = self._allowlist.request_key(sender.principal)

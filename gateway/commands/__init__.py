@@ -47,6 +47,11 @@ def command_in(text: str) -> Command | None:
     return COMMANDS.get(_parse(text)[0])
 
 
+def is_for_the_agent(text: str) -> bool:
+    """Whether someone waits for a model to answer it."""
+    return command_in(text) in (None, COMMANDS["run"])
+
+
 async def run_command(call: Call) -> Outcome | None:
     """None if the message is a question, as `/etc/hosts is wrong` and `/tmp is full` are."""
     name, arguments = _parse(call.message.text)

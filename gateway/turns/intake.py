@@ -14,7 +14,7 @@ from agent_core.tracing import span
 from gateway.access.entries import direct_chats
 from gateway.access.gate import Gate
 from gateway.base import Base
-from gateway.commands import COMMANDS, command_in
+from gateway.commands import COMMANDS, command_in, is_for_the_agent
 from gateway.commands.turns import stoppable
 from gateway.queue.jobs import Job, Lane, Turn, background_line, line_of, notice
 from gateway.queue.queue import Put
@@ -32,17 +32,18 @@ class Intake:
     base: Base
     gate: Gate
 
-    async def admit(self, message: Inbound) -> None:
-        words, timer = Words.answering(message.text), self.base.metrics.store_seconds
+    async def admit(self, message: Inbound) -> str | None:
+        words, timer = Words.to(message), self.base.metrics.store_seconds
         try:
             with (
                 span("admit", {"menshen.turn": message.id}),
                 timer.labels(message.destination.platform).time(),
             ):
                 async with asyncio.timeout(DEADLINE):
-                    store = self._accept if await self.gate.check(message) else self._refuse
+                    admitted = await self.gate.check(message)
+                    store = self._accept if admitted else self._refuse
                     if await store(message, words) in (Put.STORED, Put.DUPLICATE):
-                        return
+                        return words("status_thinking") if admitted and _waits_unseen(message) else None
             cause = "the queue is full (MENSHEN_MAX_QUEUED_TURNS)"
         except (RedisError, TimeoutError) as error:
             cause = str(error) or "Redis did not answer in time"
@@ -135,6 +136,10 @@ def objection(message: Inbound, settings: Settings) -> Problem | None:
     if len(message.text) > settings.max_message_chars:
         return Problem("too_long", length=len(message.text), limit=settings.max_message_chars)
     return None
+
+
+def _waits_unseen(message: Inbound) -> bool:
+    return message.destination.fleeting and is_for_the_agent(message.text)
 
 
 def _notice(cause: Inbound, destination: Destination, text: str, *buttons: Button) -> Job:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from adapters.messages import Button, Draft, Inbound
 from agent_core.memory import Place
 from agent_core.slots.recording import recording
-from gateway.commands import COMMANDS, command_in, run_command
+from gateway.commands import command_in, is_for_the_agent, run_command
 from gateway.commands.call import Call, Services
 from gateway.queue.jobs import Turn
 from gateway.settings.schema import Binding
@@ -35,7 +35,7 @@ class Responder:
 
     async def draft(self, message: Inbound, progress: Progress, job: str) -> Draft:
         """What to show of a turn that is still running."""
-        words = Words.answering(message.text)
+        words = Words.to(message)
         stop = Button(label=words("button_stop"), command=f"/stop #{job}")
         text = UNFINISHED_WORD.sub("", self._redact(progress.text)).rstrip() or progress.outline(words)
         if text and not await self._gate.check(message):
@@ -46,7 +46,7 @@ class Responder:
         return Draft(markdown=text, status=status, buttons=(stop,))
 
     async def _decide(self, turn: Turn, live: Live) -> Outcome:
-        message, words = turn.message, Words.answering(turn.message.text)
+        message, words = turn.message, Words.to(turn.message)
         if not (admission := await self._gate.check(message)):
             return self._revoked(message, words)
         if turn.answer is not None:
@@ -57,10 +57,7 @@ class Responder:
         )
         call = Call(turn, admission, place, words, self._services, live)
         command = command_in(message.text)
-        if (
-            command in (None, COMMANDS["run"])
-            and time.time() - message.sent_at > self._settings.max_wait_seconds
-        ):
+        if is_for_the_agent(message.text) and time.time() - message.sent_at > self._settings.max_wait_seconds:
             return Outcome(words("too_late", minutes=self._settings.max_wait_seconds / 60), failed=True)
         if turn.resumes:
             outcome = await resume(call, turn.resumes)

@@ -135,7 +135,7 @@ class Runner:
     async def _end(self, lease: Lease, name: str, phrase: str, tab: Tab) -> None:
         """Commit a word to the user in place of an answer."""
         work = lease.job.work
-        reply = Words.answering(work.message.text)(phrase) if isinstance(work, Turn) else ""
+        reply = Words.to(work.message)(phrase) if isinstance(work, Turn) else ""
         await self._commit(lease, name, Outcome(reply), tab, stoppable=False)
 
     async def _commit(

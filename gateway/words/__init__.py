@@ -8,7 +8,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Literal
 
-from adapters.messages import Destination
+from adapters.messages import Destination, Inbound
 
 HAN = re.compile(r"[\u4e00-\u9fff]")
 KANA = re.compile(r"[\u3040-\u30ff]")
@@ -27,6 +27,10 @@ class Words:
     @classmethod
     def answering(cls, text: str) -> "Words":
         return cls("zh" if HAN.search(text) and not KANA.search(text) else "en")
+
+    @classmethod
+    def to(cls, message: Inbound) -> "Words":
+        return cls.answering(message.clicked or message.text)
 
     def __call__(self, phrase: str, /, **values: object) -> str:
         return catalogue()[phrase][self.language].format_map({"slash": "/", **values})

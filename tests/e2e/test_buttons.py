@@ -42,7 +42,7 @@ async def test_a_request_is_decided_once_and_an_old_button_undoes_no_revocation(
     await chat.send("eve", "你好")
     [request] = await until(lambda: fake.holding("申请访问"))
     await chat.click("ann", request, "批准")
-    await until(lambda: fake.holding("needs the role admin"))
+    await until(lambda: fake.holding("需要 admin 角色"))
     for _ in range(2):
         await chat.click("root", request, "批准")
     [welcome] = await until(lambda: fake.holding("已为你开通"))
@@ -50,7 +50,7 @@ async def test_a_request_is_decided_once_and_an_old_button_undoes_no_revocation(
     await chat.reply_to("root", f"/allow remove {fake.principal('eve')}")
     assert "no waiting request" in await chat.reply_to("root", request.buttons["批准"])
     await settled()
-    assert welcome.chat == fake.direct("eve") and len(fake.holding("as a member")) == 1
+    assert welcome.chat == fake.direct("eve") and len(fake.holding("开通 member 权限")) == 1
 
 
 async def test_a_denied_request_leaves_the_list_and_admits_no_one(on, chat, fake):

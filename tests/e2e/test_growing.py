@@ -175,3 +175,16 @@ async def test_a_revocation_stops_the_words_at_once(on, chat, fake, quick):
     last.set()
     await until(lambda: fake.holding("Your access has ended"))
     assert "second" not in str(draft.states)
+
+
+async def test_a_slash_command_gets_a_sign_of_life_and_then_its_whole_answer(on, settled):
+    chat = Chat(on, on.slack, await on.serve(on.slack))
+    for user, text, name in (
+        ("ann", marker := chat.expect(), "/ask"),
+        ("eve", "hello", "/ask"),
+        ("bob", "whoami", "/menshen"),
+    ):
+        assert await on.slack.command(user, text, name, gateway=chat.url)
+    await chat.answer(marker)
+    await settled()
+    assert [it.private for it in on.slack.holding("Thinking…")] == [True]

@@ -11,6 +11,7 @@ from tests.deployment import MENSHEN, Chat
 from tests.fakes import tracker
 from tests.fakes.model import Call
 from tests.fakes.server import free_port, until
+from tests.manual import example
 
 COMMAND = json.dumps([sys.executable, "-P", tracker.__file__])
 
@@ -28,8 +29,9 @@ async def until_connected(on, chat, up=True):
 
 async def test_an_editor_gets_the_read_only_tools(on):
     env = on.variables() | {"PATH": os.environ["PATH"]}
+    arguments = json.loads(example("mcp.md", "json"))["mcpServers"]["menshen"]["args"]
     async with Client(
-        StdioServerParameters(command=str(MENSHEN), args=["mcp"], env=env, cwd=on.folder)
+        StdioServerParameters(command=str(MENSHEN), args=arguments, env=env, cwd=on.folder)
     ) as editor:
         tools = (await editor.list_tools()).tools
         assert len(tools) == 18 and all(tool.annotations.read_only_hint for tool in tools)

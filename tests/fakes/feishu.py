@@ -123,7 +123,7 @@ class FakeFeishu(FeishuMessages):
     def click_event(self, user, message, label):
         click = {
             "operator": _ids(user) | {"tenant_key": self.tenant},
-            "action": {"tag": "button", "value": {"command": message.buttons[label]}},
+            "action": {"tag": "button", "value": {"command": message.buttons[label], "label": label}},
             "context": {"open_message_id": message.id, "open_chat_id": message.chat.partition(":")[2]},
         }
         return self.envelope("card.action.trigger", click, str(int(time.time() * 1e6)))

@@ -114,7 +114,13 @@ class FakeSlack(SlackApi):
             "team": {"id": TEAM},
             "container": {"channel_id": channel, "message_ts": message.id, "thread_ts": message.thread},
             "actions": [
-                {"type": "button", "action_id": "0", "block_id": "b", "value": message.buttons[label]}
+                {
+                    "type": "button",
+                    "action_id": "0",
+                    "block_id": "b",
+                    "text": {"text": label},
+                    "value": message.buttons[label],
+                }
             ],
             "response_url": self._response_url(channel),
         }
