@@ -15,7 +15,6 @@ from benchmarks.harness.report import Failed, Goals, run, show
 COMPARED: dict[str, Callable[[Cost], float]] = {
     "CPU": lambda cost: cost.gateway_cpu + cost.redis_cpu,
     "Redis commands": lambda cost: cost.commands,
-    "bytes to and from Redis": lambda cost: cost.wire_bytes,
 }
 
 
@@ -49,7 +48,9 @@ async def scale(
         goals[f"{name}: at most {goal_ratio:g} times the first run's (it is {ratio:.2f})"] = (
             ratio <= goal_ratio
         )
-    return goals
+    # A turn reads all of its user's memories, so its bytes grow with their past, up to the caps.
+    ratio = max(many.wire_bytes / few.wire_bytes for few, many in zip(costs[:2], costs[2:], strict=True))
+    return goals | {f"bytes: no more with many users than with few (it is {ratio:.2f})": ratio <= goal_ratio}
 
 
 if __name__ == "__main__":

@@ -129,5 +129,5 @@ async def test_slash_commands_pass_the_same_gate_and_are_answered_privately(on, 
     marker = chat.expect()
     assert await slack.command("eve", marker, gateway=chat.url)
     await chat.answer(marker)
-    assert [m.private for m in slack.shown if m.chat == slack.group("team")] == [True] * 3
+    assert [m.private for m in slack.shown if m.chat == slack.group("team")] == [True] * 4
     assert len(chat.model.requests) == 1
