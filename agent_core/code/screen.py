@@ -25,7 +25,7 @@ class Skip(Enum):
 class Flaw(Enum):
     """What is amiss in a file that is served all the same."""
 
-    ENCODING = f"not all UTF-8, so {UNREADABLE} stands for the bytes that could not be read"
+    ENCODING = f"probably not all UTF-8: it shows {UNREADABLE}, which stands for bytes that could not be read"
     SYNTAX = "not parsed in full, so some of its definitions and calls may be missing"
 
 
