@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 # A run of Chinese, or of any other letters and digits. Python's \w leaves out the combining marks
 # that the scripts of India and South-East Asia write their vowels with, so those blocks are named.
@@ -29,3 +30,9 @@ def words(text: str) -> list[str]:
         else:
             terms.append(other.lower())
     return terms
+
+
+def prepare_for(texts: Iterable[str]) -> None:
+    """Loads the dictionary now, if these texts will need it."""
+    if any(not text.isascii() and re.search(f"[{_CHINESE}]", text) for text in texts):
+        words("词")

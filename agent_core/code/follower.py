@@ -77,14 +77,19 @@ class Follower:
     async def _sync(self) -> None:
         began = time.time()
         commit = await self.source.latest()
-        pin = self.pin if self.pin and self.pin.tree.commit == commit else await self._pin(commit)
-        pin = replace(pin, as_of=began)
-        # Files can be read while the first index is built. Later commits are served once they are
-        # indexed, so that no search waits again.
-        if not self._searchable:
-            self.pin = pin
-            self.looked.set()
-        await self._index.ensure(commit)
+        indexing = asyncio.create_task(self._index.ensure(commit))
+        try:
+            pin = self.pin if self.pin and self.pin.tree.commit == commit else await self._pin(commit)
+            pin = replace(pin, as_of=began)
+            # Files can be read while the first index is built. Later commits are served once they are
+            # indexed, so that no search waits again.
+            if not self._searchable:
+                self.pin = pin
+                self.looked.set()
+            await indexing
+        finally:
+            indexing.cancel()
+            await asyncio.gather(indexing, return_exceptions=True)
         self.pin, self._searchable = replace(pin, behind=False), True
 
     async def _keep_embedded(self) -> None:

@@ -23,7 +23,7 @@ from agent_core.code.syntax.grammars import grammar_of
 from agent_core.code.syntax.outline import Outline
 from agent_core.code.syntax.worker import Worker
 from agent_core.code.tree import File, Tree, batches, split_lines
-from agent_core.words import words
+from agent_core.words import prepare_for, words
 
 KEPT_COMMITS = 8
 _REPORT_FILES = 50
@@ -49,8 +49,10 @@ async def add_commit(file: Path, tree: Tree, progress: Progress = lambda done, t
             sources = [
                 (keys[each][1], text) if isinstance(text, str) else ("", "") for each, text in contents
             ]
+            outlines = parser.outlines(sources)
+            prepare_for(text for _, text in sources)  # while the first file is parsed
             with db:
-                for (each, content), outline in zip(contents, parser.outlines(sources), strict=True):
+                for (each, content), outline in zip(contents, outlines, strict=True):
                     if done % _REPORT_FILES == 0:
                         progress(done, len(new))
                     done += 1

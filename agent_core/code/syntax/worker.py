@@ -21,8 +21,16 @@ class Worker:
         self._start()
 
     def outlines(self, sources: Sequence[tuple[str, str]]) -> Iterator[Outline]:
-        """The outline of each grammar and text. Later ones are parsed while the caller handles the first."""
+        """The outline of each grammar and text. Parsing starts now, and goes on while the caller works."""
         self._pipe.send(sources)
+        return self._received(sources)
+
+    def close(self) -> None:
+        self._pipe.close()
+        self._process.kill()
+        self._process.join()
+
+    def _received(self, sources: Sequence[tuple[str, str]]) -> Iterator[Outline]:
         for done in range(1, len(sources) + 1):
             try:
                 yield self._pipe.recv()
@@ -30,11 +38,6 @@ class Worker:
                 self._restart()
                 self._pipe.send(sources[done:])
                 yield Outline([], [], flawed=True)
-
-    def close(self) -> None:
-        self._pipe.close()
-        self._process.kill()
-        self._process.join()
 
     def _start(self) -> None:
         self._pipe, far_end = multiprocessing.Pipe()
