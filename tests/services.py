@@ -3,6 +3,7 @@
 import asyncio
 import fcntl
 import hashlib
+import os
 import signal
 import socket
 import subprocess
@@ -35,6 +36,7 @@ class RedisServer:
 
     def pause(self):
         self.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED)  # a signal is not instant
 
     def resume(self):
         self.process.send_signal(signal.SIGCONT)

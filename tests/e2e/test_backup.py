@@ -2,12 +2,15 @@
 
 import asyncio
 
+import pytest
+
 from tests.deployment import Chat, unique
 from tests.fakes.model import Hold
 from tests.fakes.server import until
 from tests.services import RedisServer
 
 
+@pytest.mark.heavy
 async def test_a_gateway_carries_on_from_the_export_of_another(on, redis_program):
     fake = on.slack
     chat = Chat(on, fake, old := await on.serve(fake))
@@ -65,6 +68,7 @@ async def test_a_gateway_carries_on_from_the_export_of_another(on, redis_program
     assert len(on.model.asked(long)) == len(on.model.asked(done)) == 1
 
 
+@pytest.mark.heavy
 async def test_a_killed_import_shows_nothing_and_can_be_run_again(on, redis):
     await redis.mset({f"menshen:seen:{n}": n for n in range(10_000)})
     assert (await on.cli("export", "backup")).code == 0
@@ -84,6 +88,7 @@ async def test_a_killed_import_shows_nothing_and_can_be_run_again(on, redis):
     assert await redis.dbsize() == 10_001
 
 
+@pytest.mark.heavy
 async def test_a_file_that_cannot_be_used_is_named_in_one_line(on, redis):
     (on.folder / "notes").write_text("precious")
     for words, cause in [

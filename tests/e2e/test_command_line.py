@@ -33,6 +33,7 @@ async def test_start_at_a_terminal_opens_the_chat(on):
     os.close(screen), os.close(terminal)
 
 
+@pytest.mark.heavy
 async def test_chat_runs_the_chat_preset_and_keeps_its_history(on):
     on.model.on(looping := unique(), Call("list_project_structure"))
     on.model.on(escaping := unique(), "plain\x1b]0;title\x07 text")
@@ -42,12 +43,14 @@ async def test_chat_runs_the_chat_preset_and_keeps_its_history(on):
     assert looping in str(on.model.asked(escaping))
 
 
+@pytest.mark.heavy
 async def test_ask_fails_when_the_model_does(on):
     on.model.on(marker := unique(), Fail(400))
     ended = await on.cli("ask", marker)
     assert ended.code == 1 and "the model could not answer" in ended.out and "Traceback" not in ended.err
 
 
+@pytest.mark.heavy
 async def test_commands_work_beside_a_server_on_the_embedded_redis_and_claim_none_of_its_work(on):
     chat = Chat(on, on.slack, await on.serve(on.slack, role="ingress", **EMBEDDED))
     assert (await on.cli("allow", "add", "slack:UEVE", "--role", "operator", **EMBEDDED)).code == 0
@@ -58,6 +61,7 @@ async def test_commands_work_beside_a_server_on_the_embedded_redis_and_claim_non
     await chat.answer(marker)
 
 
+@pytest.mark.heavy
 async def test_an_import_previews_and_applies_all_or_nothing(on):
     async def listed():
         return [line.split()[:2] for line in (await on.cli("allow", "list")).out.splitlines() if "UX" in line]

@@ -178,6 +178,7 @@ async def test_a_turn_runs_across_a_sentinel_failover(on, started, redis_program
     assert "zebra" in chat.prompt(waiting)
 
 
+@pytest.mark.heavy
 async def test_a_plain_address_that_is_a_replica_for_a_while(on, pair):
     first, second = pair
     chat = await serve(on, on.slack, first.url)

@@ -3,6 +3,7 @@
 import json
 import math
 
+import pytest
 from aiohttp import web
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from prometheus_client.parser import text_string_to_metric_families
@@ -80,6 +81,7 @@ class Collector(FakeServer):
         return [span for each in resources for scope in each.scope_spans for span in scope.spans]
 
 
+@pytest.mark.heavy
 async def test_logs_and_spans_follow_a_turn_and_hold_no_text(on, settled):
     async with Collector() as collector:
         telemetry = {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url, "MENSHEN_LOG_LEVEL": "debug"}
