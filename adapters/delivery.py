@@ -78,7 +78,8 @@ async def _send(
                 wait, pause = pause * random.uniform(1, 1.5), min(pause * 2, LONGEST_PAUSE)
             else:
                 wait = max(error.retry_after, FIRST_PAUSE)
-                await store.back_off(wait)
+                if sending:  # A limit on looking for one part must not hold up everyone's answers.
+                    await store.back_off(wait)
         if time.monotonic() + wait > deadline:
             raise PermanentError(f"not delivered in time: {cause}")
         await asyncio.sleep(wait)

@@ -160,6 +160,12 @@ async def test_a_rate_limit_is_shared_and_waited_out_with_no_search(deliver, out
     assert (outlet.calls, clock.waits, store.held_until) == (["send a", "send a"], [7], began + 7)
 
 
+async def test_a_limit_on_searching_holds_up_no_other_answer(deliver, outlet, store, clock):
+    outlet.sends, outlet.finds = [LOST], [PassingError("429", retry_after=40)]
+    await deliver("a")
+    assert (clock.waits[-1], store.held_until) == (40, 0)
+
+
 async def test_a_wait_of_zero_does_not_make_it_hammer_the_platform(deliver, outlet):
     outlet.sends = [PassingError("429", retry_after=0)] * 2000
     with pytest.raises(PermanentError, match="429"):

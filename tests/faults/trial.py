@@ -83,6 +83,13 @@ class Result:
             if times := [seconds for seconds, overlaps in self.takeovers() if overlaps is outage]:
                 median, longest = statistics.median(times), max(times)
                 lines[label] = f"median {median:.1f} s, longest {longest:.1f} s ({len(times)} turns)"
+        for name in verdict.doubled:
+            sends = [send for send in record.sends if f"{name}p" in send.text]
+            lines[f"doubled {name}"] = [(it.route, it.text[:12], round(it.shown, 1)) for it in sends]
+        if verdict.wrong:
+            lines["when"] = [
+                (it.kind, round(it.began, 1), it.ended and round(it.ended, 1)) for it in record.faults
+            ]
         return "\n".join(f"{label:>24}  {value}" for label, value in lines.items())
 
 
