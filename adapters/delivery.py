@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 import structlog
 
-from adapters.errors import PassingError, PermanentError
+from adapters.errors import PassingError, PermanentError, SearchLimited
 from adapters.markdown import off_loop
 from adapters.messages import Button, Destination, Part
 from adapters.ports import Outlet, ReplyStore
@@ -78,7 +78,7 @@ async def _send(
                 wait, pause = pause * random.uniform(1, 1.5), min(pause * 2, LONGEST_PAUSE)
             else:
                 wait = max(error.retry_after, FIRST_PAUSE)
-                if sending:  # A limit on looking for one part must not hold up everyone's answers.
+                if not isinstance(error, SearchLimited):
                     await store.back_off(wait)
         if time.monotonic() + wait > deadline:
             raise PermanentError(f"not delivered in time: {cause}")

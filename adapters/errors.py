@@ -19,6 +19,10 @@ class PassingError(Exception):
         self.retry_after = retry_after
 
 
+class SearchLimited(PassingError):
+    """A later search for one message. Other messages can be sent meanwhile."""
+
+
 class PermanentError(Exception):
     """No one: the platform will never accept this message."""
 

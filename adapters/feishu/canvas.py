@@ -10,7 +10,7 @@ import structlog
 from lark_oapi.api.cardkit.v1 import ContentCardElementRequest, CreateCardRequest, UpdateCardRequest
 from lark_oapi.api.im.v1 import DeleteMessageRequest, PatchMessageRequest
 
-from adapters.errors import PermanentError
+from adapters.errors import PassingError, PermanentError
 from adapters.feishu import rendering, reply
 from adapters.feishu.api import Api, Refused
 from adapters.markdown import off_loop
@@ -21,6 +21,7 @@ log = structlog.get_logger()
 
 _ORDINARY = "ordinary"
 _STREAM_ENDED = {200850, 200510, 300309}
+_STALE_SEQUENCE = 300317
 _WRITES_A_WORKER = 100_000
 _REST_SECONDS = 600
 
@@ -115,7 +116,7 @@ class CardCanvas:
                 request.request_body({"content": text, "sequence": next(self._sequence)}).build()
             )
         except Refused as refusal:
-            if refusal.code not in _STREAM_ENDED:
+            if refusal.code not in (*_STREAM_ENDED, _STALE_SEQUENCE):
                 raise
             self._streaming = False
         return self._streaming
@@ -123,7 +124,14 @@ class CardCanvas:
     async def _replace(self, layout: str) -> None:
         if self._card:
             body = {"card": {"type": "card_json", "data": layout}, "sequence": next(self._sequence)}
-            await self._api.call(UpdateCardRequest.builder().card_id(self._card).request_body(body).build())
+            update = UpdateCardRequest.builder().card_id(self._card).request_body(body)
+            try:
+                await self._api.call(update.build())
+            except Refused as refusal:
+                # The HTTP client repeated a write that had landed, or a successor has the card.
+                if refusal.code == _STALE_SEQUENCE:
+                    raise PassingError(f"Feishu has a later write to the card ({refusal})") from None
+                raise
             return
         request = PatchMessageRequest.builder().message_id(self._notes.recall("draft:message"))
         try:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from adapters.allowance import Allowance
+from adapters.errors import PassingError
 from adapters.markdown import off_loop
 from adapters.messages import Destination, Draft, Part
 from adapters.ports import Notes
@@ -89,7 +90,13 @@ class MessageCanvas:
 
     async def _open(self, method: str, message: dict[str, Any]) -> None:
         self._unsure_since = time.time()
-        self._notes.note("draft:ts", str((await self._studio.api.call(method, json=message)).get("ts", "")))
+        try:
+            opened = await self._studio.api.call(method, json=message)
+        except (Refused, PassingError) as error:
+            if isinstance(error, Refused) or error.retry_after is not None:  # so nothing was posted
+                self._unsure_since = None
+            raise
+        self._notes.note("draft:ts", str(opened.get("ts", "")))
 
     async def _stream(self, ts: str | None, draft: Draft) -> bool:
         """Start the stream or add to it. False if the draft must be shown another way."""

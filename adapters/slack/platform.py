@@ -80,6 +80,8 @@ class Slack:
             await self._socket.listen(self._receiver(admit))
 
     async def earlier(self, message: Inbound) -> list[Said]:
+        if not self._replies.reads.take():
+            raise Unreadable("unavailable", "Slack's limit on reading threads is used up")
         return await reading.earlier(self._api, message, self._identity())
 
     async def download(self, attachment: Attachment, most_bytes: int) -> bytes:

@@ -6,6 +6,8 @@ from typing import Any
 
 import structlog
 
+from adapters.allowance import Allowance
+from adapters.errors import PassingError, SearchLimited
 from adapters.markdown import split
 from adapters.messages import Destination, Part
 from adapters.slack.api import Api, Identity, Refused
@@ -17,6 +19,7 @@ log = structlog.get_logger()
 INERT = {"unfurl_links": False, "unfurl_media": False, "link_names": False}
 _BLOCKS_REFUSED = ("invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long")
 _CLOCK_SKEW_SECONDS = 300  # As much as Slack's signatures allow.
+_HEAD_START_SECONDS = 30
 _MAX_PAGES = 5
 _MAX_SECTION = 3000
 
@@ -24,6 +27,8 @@ _MAX_SECTION = 3000
 class Replies:
     def __init__(self, api: Api) -> None:
         self._api = api
+        # Reading a thread for context shares Slack's limit with `find`, on which an answer waits.
+        self.reads = Allowance(per_minute=50, burst=50)
         self._render = lru_cache(maxsize=64)(render)  # A piece is rendered to be measured, then to be sent.
 
     def split(self, markdown: str) -> list[str]:
@@ -91,6 +96,11 @@ class Replies:
         except Refused as refusal:
             # Most often a history scope was not granted. An answer shown twice is better than none.
             log.warning("slack_history_unreadable", cause=str(refusal), part=key)
+        except PassingError as error:
+            if error.retry_after is None:
+                raise
+            self.reads.pause(error.retry_after + _HEAD_START_SECONDS)
+            raise SearchLimited(str(error), error.retry_after) from None
         return None
 
     async def _place(self, destination: Destination) -> tuple[str, str | None]:

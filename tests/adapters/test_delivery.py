@@ -9,7 +9,7 @@ import aiohttp
 import pytest
 
 from adapters import delivery
-from adapters.errors import PassingError, PermanentError
+from adapters.errors import PassingError, PermanentError, SearchLimited
 from adapters.markdown.parser import LONG_TEXT
 from adapters.messages import Destination
 from adapters.slack import Slack
@@ -161,7 +161,7 @@ async def test_a_rate_limit_is_shared_and_waited_out_with_no_search(deliver, out
 
 
 async def test_a_limit_on_searching_holds_up_no_other_answer(deliver, outlet, store, clock):
-    outlet.sends, outlet.finds = [LOST], [PassingError("429", retry_after=40)]
+    outlet.sends, outlet.finds = [LOST], [SearchLimited("429", retry_after=40)]
     await deliver("a")
     assert (clock.waits[-1], store.held_until) == (40, 0)
 
