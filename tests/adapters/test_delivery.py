@@ -9,11 +9,12 @@ import aiohttp
 import pytest
 
 from adapters import delivery
-from adapters.errors import PassingError, PermanentError, SearchLimited
+from adapters.errors import PassingError, PermanentError, SearchLimited, Unreadable
 from adapters.markdown.parser import LONG_TEXT
-from adapters.messages import Destination
+from adapters.messages import Destination, Part
 from adapters.slack import Slack
 from tests.fakes.slack import SIGNING_SECRET, FakeSlack
+from tests.fakes.slack_api import rate_limited
 
 ANN = Destination(platform="test", user="ann")
 LOST = object()
@@ -239,3 +240,19 @@ async def test_a_lost_response_from_a_response_url_shows_twice_rather_than_risk_
         fake.fail_sends("lost_response")
         await deliver("Because.", outlet=slack, to=command)
     assert [message.text for message in fake.shown] == ["Because."] * 2
+
+
+async def test_on_slack_threads_go_unread_while_a_search_is_limited():
+    async with FakeSlack() as fake, aiohttp.ClientSession() as http:
+        slack = Slack(
+            http, bot_token=fake.bot_token, signing_secret=SIGNING_SECRET, api_url=f"{fake.url}/api"
+        )
+        await slack.start()
+        thread = Destination(platform="slack", user="UANN", route={"channel": "CTEAM", "thread_ts": "1.1"})
+        fake.canned["conversations.replies"].append(rate_limited(40))
+        with pytest.raises(SearchLimited):
+            await slack.find(Part(key="k", index=0, markdown="a"), thread, since=1)
+        with pytest.raises(Unreadable, match="limit on reading threads"):
+            await slack.earlier(
+                SimpleNamespace(follows={"thread_ts": "1.1", "ts": "1.2"}, destination=thread)
+            )

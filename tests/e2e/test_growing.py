@@ -141,6 +141,13 @@ async def test_if_the_last_edit_is_refused_the_answer_is_sent_anew_and_the_draft
     assert (message := await answer.end()) is not answer.draft and message.text == "red fox"
 
 
+async def test_a_last_write_that_feishu_calls_stale_withdraws_nothing(on):
+    """As it does when the HTTP client repeats a write whose response was lost."""
+    answer = await Answer(Chat(on, on.feishu, await on.serve(on.feishu)), "red ", "fox").ask()
+    on.feishu.fail_sends(300317)
+    assert await answer.end() is answer.draft and answer.draft.text == "red fox"
+
+
 async def test_a_rate_limit_on_drafts_holds_up_no_answer(on, quick, redis):
     chat = Chat(on, on.slack, await on.serve(on.slack))
     on.slack.canned["chat.postMessage"].append(rate_limited(600))
