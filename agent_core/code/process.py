@@ -68,7 +68,8 @@ async def _kill(child: asyncio.subprocess.Process) -> None:
         os.killpg(child.pid, signal.SIGKILL)
     # A child counts as ended only once its pipes are empty, and a daemon it left may keep them open.
     with suppress(TimeoutError):
-        await asyncio.wait_for(child.communicate(), 1)
+        async with asyncio.timeout(1):
+            await child.communicate()
 
 
 def one_line(complaint: bytes) -> str:

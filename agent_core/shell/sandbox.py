@@ -80,7 +80,8 @@ class Sandbox:
         """Raises `SandboxError` unless a sandbox can start here, with the programs that it needs."""
         child = await self._start(["bash", "-c", "git --version && tar --version"], MIB, {})
         try:
-            _, complaint = await asyncio.wait_for(child.communicate(), BUILD_SECONDS)
+            async with asyncio.timeout(BUILD_SECONDS):
+                _, complaint = await child.communicate()
         except TimeoutError:
             complaint = b"it did not answer"
         finally:
@@ -246,4 +247,5 @@ def _kill(child: asyncio.subprocess.Process) -> None:
 async def _end(child: asyncio.subprocess.Process) -> None:
     _kill(child)
     with suppress(TimeoutError):
-        await asyncio.wait_for(child.communicate(), 5)
+        async with asyncio.timeout(5):
+            await child.communicate()

@@ -52,10 +52,12 @@ class _Cancellable(AbstractConnection):
         task = asyncio.current_task()
         assert task
         asked = task.cancelling()
-        await super().send_packed_command(command, check_health)
-        if task.cancelling() > asked:
-            await self.disconnect(nowait=True)  # Its reply must not be read as the next command's.
-            raise asyncio.CancelledError
+        try:
+            await super().send_packed_command(command, check_health)
+        finally:  # A write that fails swallows it too.
+            if task.cancelling() > asked:
+                await self.disconnect(nowait=True)  # Its reply must not be read as the next command's.
+                raise asyncio.CancelledError
 
 
 class _ToPrimary(AbstractConnection):

@@ -17,11 +17,11 @@ from typing import IO
 from urllib.parse import quote
 
 import structlog
-from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
 from adapters.errors import Misconfigured
 from gateway.files import kept_secret
+from gateway.store.client import make_client
 from gateway.store.program import server_program
 
 log = structlog.get_logger()
@@ -74,7 +74,7 @@ class EmbeddedRedis:
         with self._lock_file("server") as lock:
             if _try_lock(lock):
                 self._spawn(await server_program(self._data_dir, self._channel), lock)
-        async with Redis.from_url(self._url, retry=None) as redis:
+        async with make_client(self._url) as redis:
             for _ in range(PATIENCE * 50):
                 with suppress(RedisError):
                     await redis.ping()
@@ -105,7 +105,7 @@ class EmbeddedRedis:
             configuration.write(f"requirepass {self._password}\n".encode())
 
     async def _stop(self) -> None:
-        async with Redis.from_url(self._url, retry=None) as redis:
+        async with make_client(self._url) as redis:
             with suppress(RedisError):
                 await redis.shutdown()
         for _ in range(PATIENCE * 50):

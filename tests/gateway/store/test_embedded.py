@@ -1,5 +1,6 @@
 """The Redis server that the gateway runs itself."""
 
+import asyncio
 import os
 import signal
 import stat
@@ -13,6 +14,7 @@ from redis.exceptions import AuthenticationError, RedisError
 from adapters.errors import Misconfigured
 from gateway.settings.schema import Settings
 from gateway.store.connection import open_store
+from gateway.store.embedded import EmbeddedRedis
 from gateway.store.program import server_program
 from tests.fakes.server import until
 
@@ -76,3 +78,20 @@ async def test_a_failed_download_names_the_other_ways(tmp_path, monkeypatch):
     (mirror := tmp_path / "empty-mirror").mkdir()
     with pytest.raises(Misconfigured, match=r"package manager.*MENSHEN_REDIS_URL.*MENSHEN_CONDA_CHANNEL"):
         await server_program(tmp_path, mirror.as_uri())
+
+
+async def test_waiting_for_it_can_be_cancelled_at_any_moment(settings):
+    """A process that ends while it starts the server again would otherwise never end."""
+
+    async def stay():
+        async with EmbeddedRedis(settings.data_dir, settings.conda_channel):
+            await asyncio.sleep(10)
+
+    async with open_store(settings):
+        for steps in range(40):
+            task = asyncio.create_task(stay())
+            for _ in range(steps):
+                await asyncio.sleep(0)
+            task.cancel()
+            await asyncio.wait([task])
+            assert task.cancelled()
