@@ -5,6 +5,7 @@ import itertools
 import json
 import time
 from contextlib import suppress
+from typing import Any
 
 import structlog
 from lark_oapi.api.cardkit.v1 import ContentCardElementRequest, CreateCardRequest, UpdateCardRequest
@@ -112,30 +113,31 @@ class CardCanvas:
             return False
         request = ContentCardElementRequest.builder().card_id(self._card).element_id(rendering.TEXT_ELEMENT)
         try:
-            await self._api.call(
-                request.request_body({"content": text, "sequence": next(self._sequence)}).build()
-            )
+            await self._write(request, {"content": text})
         except Refused as refusal:
-            if refusal.code not in (*_STREAM_ENDED, _STALE_SEQUENCE):
+            if refusal.code not in _STREAM_ENDED:
                 raise
             self._streaming = False
         return self._streaming
 
     async def _replace(self, layout: str) -> None:
         if self._card:
-            body = {"card": {"type": "card_json", "data": layout}, "sequence": next(self._sequence)}
-            update = UpdateCardRequest.builder().card_id(self._card).request_body(body)
-            try:
-                await self._api.call(update.build())
-            except Refused as refusal:
-                # The HTTP client repeated a write that had landed, or a successor has the card.
-                if refusal.code == _STALE_SEQUENCE:
-                    raise PassingError(f"Feishu has a later write to the card ({refusal})") from None
-                raise
+            update = UpdateCardRequest.builder().card_id(self._card)
+            await self._write(update, {"card": {"type": "card_json", "data": layout}})
             return
         request = PatchMessageRequest.builder().message_id(self._notes.recall("draft:message"))
         try:
             await self._api.call(request.request_body({"content": layout}).build())
         except asyncio.CancelledError:  # It has no number, so it could still land, on top of the answer.
             self._in_flight = True
+            raise
+
+    async def _write(self, request: Any, body: dict[str, object]) -> None:
+        """Finish the SDK's builder of a write to the card, with the next number."""
+        try:
+            await self._api.call(request.request_body(body | {"sequence": next(self._sequence)}).build())
+        except Refused as refusal:
+            # The HTTP client repeated a write that had landed, or a successor has the card.
+            if refusal.code == _STALE_SEQUENCE:
+                raise PassingError(f"Feishu has a later write to the card ({refusal})") from None
             raise
