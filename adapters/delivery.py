@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 import structlog
 
-from adapters.errors import PassingError, PermanentError, SearchLimited
+from adapters.errors import LookupLimited, PassingError, PermanentError
 from adapters.markdown import off_loop
 from adapters.messages import Button, Destination, Part
 from adapters.ports import Outlet, ReplyStore
@@ -33,7 +33,7 @@ async def deliver(
     name: str,
     patience: float,
     buttons: Sequence[Button] = (),
-    vouched: bool = False,
+    vouched: frozenset[str] = frozenset(),
     in_place: Finish | None = None,
 ) -> None:
     """Send the reply called `name`. Raises `PermanentError` if refused, or after `patience` seconds.
@@ -78,7 +78,7 @@ async def _send(
                 wait, pause = pause * random.uniform(1, 1.5), min(pause * 2, LONGEST_PAUSE)
             else:
                 wait = max(error.retry_after, FIRST_PAUSE)
-                if not isinstance(error, SearchLimited):
+                if not isinstance(error, LookupLimited):
                     await store.back_off(wait)
         if time.monotonic() + wait > deadline:
             raise PermanentError(f"not delivered in time: {cause}")

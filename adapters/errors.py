@@ -19,8 +19,8 @@ class PassingError(Exception):
         self.retry_after = retry_after
 
 
-class SearchLimited(PassingError):
-    """A later search for one message. Other messages can be sent meanwhile."""
+class LookupLimited(PassingError):
+    """A retry of a look-up that one message needs. The others can be sent meanwhile."""
 
 
 class PermanentError(Exception):

@@ -9,6 +9,7 @@ import structlog
 
 from adapters.delivery import part_key
 from adapters.errors import PassingError, PermanentError
+from adapters.markdown import unlinked
 from adapters.messages import Destination, Draft, Part
 from adapters.ports import Notes, Outlet
 
@@ -85,9 +86,5 @@ class GrowingMessage:
 
 def _harmless(draft: Draft) -> Draft:
     """Nothing in a draft has been checked, so no address in it may be a link."""
-
-    def unlinked(text: str) -> str:
-        return text.replace("://", ":\N{ZERO WIDTH SPACE}//").replace("www.", "www\N{ZERO WIDTH SPACE}.")
-
     texts = {"markdown": unlinked(draft.markdown[:MAX_CHARACTERS]), "status": unlinked(draft.status)}
     return draft.model_copy(update=texts)

@@ -98,5 +98,5 @@ class Part(BaseModel, frozen=True):
     index: int
     markdown: str
     buttons: tuple[Button, ...] = ()
-    vouched: bool = False
-    """The gateway made every address in it, so a platform may fetch them."""
+    vouched: frozenset[str] = frozenset()
+    """The addresses that the gateway made itself, and that a platform may therefore fetch."""

@@ -14,7 +14,7 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from yarl import URL
 
 from adapters.downloads import read_bounded
-from adapters.errors import Misconfigured, PassingError, PermanentError, Unreadable
+from adapters.errors import LookupLimited, Misconfigured, PassingError, PermanentError, Unreadable
 
 _NEEDED_SCOPES = {"chat:write", "im:write"}
 _FILE_SERVERS = (URL("https://files.slack.com"), URL("https://files.slack-gov.com"))
@@ -146,7 +146,8 @@ def _is_web_address(url: str) -> bool:
 def _failure(call: str, status: int, headers: Mapping[str, str], code: str | None) -> Exception:
     if status == 429 or code in ("ratelimited", "rate_limited"):
         wait = headers.get("Retry-After", "")
-        return PassingError(f"Slack rate-limited {call}", retry_after=int(wait) if wait.isdecimal() else 1)
+        limit = LookupLimited if call.startswith("conversations.") else PassingError
+        return limit(f"Slack rate-limited {call}", retry_after=int(wait) if wait.isdecimal() else 1)
     if code in _PASSING or status >= 500 or status == 408 or (status == 200 and not code):
         return PassingError(f"Slack failed at {call}: {code or f'HTTP {status}'}")
     return Refused(call, code or f"HTTP {status}")

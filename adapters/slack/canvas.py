@@ -9,14 +9,13 @@ from typing import Any
 
 from adapters.allowance import Allowance
 from adapters.errors import PassingError
-from adapters.markdown import off_loop
+from adapters.markdown import addresses, off_loop, unlinked
 from adapters.messages import Destination, Draft, Part
 from adapters.ports import Notes
 from adapters.slack.api import Api, Identity, Refused
 from adapters.slack.rendering import button_row, escape, render, status_text
 from adapters.slack.reply import INERT, Replies, metadata
 
-_ADDRESS = re.compile(r"https?://|www\.", re.IGNORECASE)
 # On the last line, from a mark that may yet close: what follows would be rendered otherwise then.
 _UNSETTLED = re.compile(
     r"""(?: [^`*\[] | `[^`]+` | \*\*[^*]+\*\* | \*\s | \*[^*]+\*
@@ -50,7 +49,7 @@ class MessageCanvas:
     async def show(self, draft: Draft) -> None:
         ts = await self._existing()
         if not await self._stream(ts, draft):
-            text = await off_loop(lambda: render(draft.markdown).markdown, draft.markdown)
+            text = await off_loop(lambda: _rendered(draft.markdown), draft.markdown)
             status = {"type": "plain_text", "text": status_text(draft.status)}
             blocks = [
                 *([{"type": "markdown", "text": text}] if text else []),
@@ -66,12 +65,12 @@ class MessageCanvas:
         with suppress(Refused):
             if not (ts := await self._existing()):
                 return None
-            # Only a new post can be told not to fetch its links, and an address can carry a secret away.
-            if not self._in_flight and (part.vouched or not _ADDRESS.search(part.markdown)):
+            # Only a new post can be told not to fetch its links.
+            rendered = self._studio.replies.render(part.markdown)
+            if not self._in_flight and addresses(rendered.markdown) <= part.vouched:
+                hidden = {"text": unlinked(rendered.preview), "metadata": metadata(part.key)}
                 with suppress(Refused):
-                    await self._update(
-                        ts, self._studio.replies.content(part) | {"metadata": metadata(part.key)}
-                    )
+                    await self._update(ts, self._studio.replies.content(part) | hidden)
                     return ts
             await self._stop(ts)
             await self._call("chat.delete", ts)
@@ -154,7 +153,12 @@ class MessageCanvas:
 def _settled(markdown: str) -> str:
     """As much of the rendered text as later words are unlikely to change, since a stream only grows."""
     if len(re.findall(r"^\s*```", markdown, re.MULTILINE)) % 2:
-        return render(markdown[: markdown.rfind("\n") + 1]).markdown.removesuffix("```").rstrip()
+        return _rendered(markdown[: markdown.rfind("\n") + 1]).removesuffix("```").rstrip()
     line = markdown.rfind("\n") + 1
     loose = _UNSETTLED.match(markdown, line)
-    return render(markdown[: loose.start(1)] if loose and loose[1] else markdown).markdown
+    return _rendered(markdown[: loose.start(1)] if loose and loose[1] else markdown)
+
+
+def _rendered(markdown: str) -> str:
+    """Rendering resolves escapes and drops marks, which can put an address together."""
+    return unlinked(render(markdown).markdown)

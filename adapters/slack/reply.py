@@ -7,7 +7,7 @@ from typing import Any
 import structlog
 
 from adapters.allowance import Allowance
-from adapters.errors import PassingError, SearchLimited
+from adapters.errors import LookupLimited
 from adapters.markdown import split
 from adapters.messages import Destination, Part
 from adapters.slack.api import Api, Identity, Refused
@@ -29,14 +29,14 @@ class Replies:
         self._api = api
         # Reading a thread for context shares Slack's limit with `find`, on which an answer waits.
         self.reads = Allowance(per_minute=50, burst=50)
-        self._render = lru_cache(maxsize=64)(render)  # A piece is rendered to be measured, then to be sent.
+        self.render = lru_cache(maxsize=64)(render)  # A piece is rendered to be measured, then to be sent.
 
     def split(self, markdown: str) -> list[str]:
         """The same for every destination, since any part may end up as a direct message."""
-        return split(markdown, lambda piece: len(piece) <= MAX_MARKDOWN and self._render(piece).fits)
+        return split(markdown, lambda piece: len(piece) <= MAX_MARKDOWN and self.render(piece).fits)
 
     async def send(self, part: Part, destination: Destination) -> str:
-        rendered = self._render(part.markdown)
+        rendered = self.render(part.markdown)
         # Slack's webhooks are reported to reject `markdown` blocks, and each attempt spends a use.
         if "response_url" in destination.route:
             try:
@@ -73,7 +73,7 @@ class Replies:
         )
 
     def content(self, part: Part) -> dict[str, object]:
-        rendered = self._render(part.markdown)
+        rendered = self.render(part.markdown)
         blocks = [{"type": "markdown", "text": rendered.markdown}, *button_row(part.buttons, part.key)]
         return {"text": rendered.preview, "blocks": blocks}
 
@@ -96,11 +96,9 @@ class Replies:
         except Refused as refusal:
             # Most often a history scope was not granted. An answer shown twice is better than none.
             log.warning("slack_history_unreadable", cause=str(refusal), part=key)
-        except PassingError as error:
-            if error.retry_after is None:
-                raise
-            self.reads.pause(error.retry_after + _HEAD_START_SECONDS)
-            raise SearchLimited(str(error), error.retry_after) from None
+        except LookupLimited as limit:
+            self.reads.pause((limit.retry_after or 0) + _HEAD_START_SECONDS)
+            raise
         return None
 
     async def _place(self, destination: Destination) -> tuple[str, str | None]:

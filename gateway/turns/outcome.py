@@ -14,7 +14,7 @@ class Outcome:
     """Committed together with the reply, or not at all."""
     failed: bool = False
     buttons: tuple[Button, ...] = ()
-    vouched: bool = False
-    """Every address in the reply is a checked citation's."""
+    vouched: frozenset[str] = frozenset()
+    """The addresses of the checked citations."""
     jobs: tuple[Job, ...] = ()
     """Queued by the same commit."""

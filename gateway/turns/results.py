@@ -1,6 +1,5 @@
 """From the agent's result to a reply: its text, and under it what the reader should know of it."""
 
-import re
 from collections.abc import Sequence
 
 from agent_core.knowledge import Entry, State
@@ -10,7 +9,6 @@ from gateway.commands.call import Call
 from gateway.turns.outcome import Outcome
 from gateway.words import bullets, literal
 
-ADDRESS = re.compile(r"(?:https?://|www\.)[^\s)]*", re.IGNORECASE)
 MAX_LISTED = 30
 
 
@@ -31,8 +29,7 @@ def outcome_of(call: Call, result: AgentResult, *notes: str) -> Outcome:
     change = (
         result.change + audited(call, "submit", learnt.submitted) + audited(call, "propose", learnt.proposed)
     )
-    vouched = set(ADDRESS.findall(reply)) <= {citation.url for citation in result.citations}
-    return Outcome(reply, change, vouched=vouched)
+    return Outcome(reply, change, vouched=frozenset(each.url for each in result.citations if each.url))
 
 
 def listed(call: Call, phrase: str, entries: Sequence[Entry]) -> str:

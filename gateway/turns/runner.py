@@ -42,7 +42,7 @@ class Ending(BaseModel):
 
     outcome: str = "answered"
     buttons: tuple[Button, ...] = ()
-    vouched: bool = False
+    vouched: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import aiohttp
 import pytest
 
 from adapters import delivery
-from adapters.errors import PassingError, PermanentError, SearchLimited, Unreadable
+from adapters.errors import LookupLimited, PassingError, PermanentError, Unreadable
 from adapters.markdown.parser import LONG_TEXT
 from adapters.messages import Destination, Part
 from adapters.slack import Slack
@@ -162,7 +162,7 @@ async def test_a_rate_limit_is_shared_and_waited_out_with_no_search(deliver, out
 
 
 async def test_a_limit_on_searching_holds_up_no_other_answer(deliver, outlet, store, clock):
-    outlet.sends, outlet.finds = [LOST], [SearchLimited("429", retry_after=40)]
+    outlet.sends, outlet.finds = [LOST], [LookupLimited("429", retry_after=40)]
     await deliver("a")
     assert (clock.waits[-1], store.held_until) == (40, 0)
 
@@ -242,6 +242,21 @@ async def test_a_lost_response_from_a_response_url_shows_twice_rather_than_risk_
     assert [message.text for message in fake.shown] == ["Because."] * 2
 
 
+async def test_on_slack_a_limit_on_opening_direct_chats_holds_up_no_other_answer(deliver, store, clock):
+    async with FakeSlack() as fake, aiohttp.ClientSession() as http:
+        slack = Slack(
+            http, bot_token=fake.bot_token, signing_secret=SIGNING_SECRET, api_url=f"{fake.url}/api"
+        )
+        await slack.start()
+        fake.canned["conversations.open"].append(rate_limited(40))
+        await deliver("Welcome.", outlet=slack, to=Destination(platform="slack", user="UANN"))
+    assert ([message.text for message in fake.shown], clock.waits, store.held_until) == (
+        ["Welcome."],
+        [40],
+        0,
+    )
+
+
 async def test_on_slack_threads_go_unread_while_a_search_is_limited():
     async with FakeSlack() as fake, aiohttp.ClientSession() as http:
         slack = Slack(
@@ -250,7 +265,7 @@ async def test_on_slack_threads_go_unread_while_a_search_is_limited():
         await slack.start()
         thread = Destination(platform="slack", user="UANN", route={"channel": "CTEAM", "thread_ts": "1.1"})
         fake.canned["conversations.replies"].append(rate_limited(40))
-        with pytest.raises(SearchLimited):
+        with pytest.raises(LookupLimited):
             await slack.find(Part(key="k", index=0, markdown="a"), thread, since=1)
         with pytest.raises(Unreadable, match="limit on reading threads"):
             await slack.earlier(

@@ -103,6 +103,37 @@ async def test_no_draft_notifies_links_or_shows_part_of_a_secret(chat, fake, qui
     assert not getattr(fake, "fetched", None), "on Slack, an unchecked address goes only in a new post"
 
 
+@pytest.mark.parametrize("place", PLACES, ids=["direct", "group"])
+@pytest.mark.parametrize(
+    "disguised",
+    [
+        "[x](https&#58;//example.test/a)",
+        r"https:\/\/example.test/a",
+        "[https:](https:)//example.test/a",
+        "**https:**//example.test/a",
+    ],
+)
+async def test_slack_fetches_no_address_that_only_rendering_puts_together(on, quick, place, disguised):
+    chat = Chat(on, on.slack, await on.serve(on.slack))
+    answer = await Answer(chat, f"see {disguised} or\n", "else").ask(**place)
+    await answer.write("example.test")
+    assert "example.test" in (await answer.end()).text
+    assert not on.slack.fetched
+
+
+async def test_on_slack_an_answer_whose_links_are_checked_citations_stays_in_its_draft(on, quick):
+    links = "https://code.example.test/{commit}/{path}?plain=1&from={start}"
+    chat, answering = Chat(on, on.slack, await on.serve(on.slack, MENSHEN_PERMALINK=links)), asyncio.Event()
+    reading = Stream([], [Call("read_project_file", {"path": "README.md"})])
+    on.model.on(question := unique(), reading, Hold(answering, f"{'See ' * 40}README.md:1"))
+    await chat.send("ann", question)
+    [draft] = await until(lambda: list(on.slack.drafts.values()))
+    answering.set()
+    assert await until(lambda: on.slack.shown) == [draft]
+    [link] = on.slack.fetched
+    assert link.endswith("/README.md?plain=1&from=1")
+
+
 async def test_a_stream_that_expires_goes_on_by_edits(on, chat, fake, quick):
     answer = await Answer(chat, "red ", "fox ", "jumps").ask(group="team")
     await answer.write("red")

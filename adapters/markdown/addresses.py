@@ -1,0 +1,15 @@
+"""Web addresses in text. One that a platform fetches unasked can carry a secret away."""
+
+import re
+
+_ADDRESS = re.compile(r"(?:https?://|www\.)[^\s)]*", re.IGNORECASE)
+_JOINT = re.compile(r"(?<=:)(?=//)|(?<=www)(?=\.)", re.IGNORECASE)
+
+
+def addresses(text: str) -> set[str]:
+    return set(_ADDRESS.findall(text))
+
+
+def unlinked(text: str) -> str:
+    """It reads the same, and holds no address."""
+    return _JOINT.sub("\N{ZERO WIDTH SPACE}", text)
