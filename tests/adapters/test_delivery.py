@@ -250,11 +250,8 @@ async def test_on_slack_a_limit_on_opening_direct_chats_holds_up_no_other_answer
         await slack.start()
         fake.canned["conversations.open"].append(rate_limited(40))
         await deliver("Welcome.", outlet=slack, to=Destination(platform="slack", user="UANN"))
-    assert ([message.text for message in fake.shown], clock.waits, store.held_until) == (
-        ["Welcome."],
-        [40],
-        0,
-    )
+    assert [message.text for message in fake.shown] == ["Welcome."]
+    assert (clock.waits, store.held_until) == ([40], 0)
 
 
 async def test_on_slack_threads_go_unread_while_a_search_is_limited():

@@ -48,16 +48,26 @@ class Result:
     """The jobs still in the queue. With `dead_letters`, it is read from Redis and not by the checker."""
     dead_letters: int
     seconds: float
+    lease_seconds: float
 
     def takeovers(self):
-        """For each turn that a kill caught before its commit, the seconds until the model was asked again."""
+        """For each turn that a kill caught before its commit, the seconds until the model was asked again.
+
+        With each comes whether a second fault may have delayed it.
+        """
         record = self.record
-        outages = [fault for fault in record.faults if fault.kind == "redis kill"]
         for calls in record.model_calls.values():
             for (_, replica), (again, successor) in pairwise(calls):
                 killed = record.killed.get(replica)
                 if killed and successor != replica and killed < again:
-                    yield again - killed, any(one.began < again and killed < one.ended for one in outages)
+                    yield again - killed, any(self._delays(fault, killed, again) for fault in record.faults)
+
+    def _delays(self, fault, killed, again):
+        """Redis was down meanwhile, or a replica was struck when it could already have held the turn."""
+        if fault.kind == "redis kill":
+            return fault.began < again and killed < fault.ended
+        earliest = killed + self.lease_seconds * 0.8  # The lease was renewed at most a fifth of it before.
+        return fault.kind in ("kill", "pause") and earliest < fault.began < again
 
     def __str__(self):
         record, verdict = self.record, self.verdict
@@ -79,8 +89,8 @@ class Result:
             "faults": _listed(Counter(fault.kind for fault in record.faults)),
             "also injected": _listed(record.injected),
         }
-        for label, outage in (("takeover after kill -9", False), ("... with Redis down too", True)):
-            if times := [seconds for seconds, overlaps in self.takeovers() if overlaps is outage]:
+        for label, wanted in (("takeover after kill -9", False), ("... with a second fault", True)):
+            if times := [seconds for seconds, delayed in self.takeovers() if delayed is wanted]:
                 median, longest = statistics.median(times), max(times)
                 lines[label] = f"median {median:.1f} s, longest {longest:.1f} s ({len(times)} turns)"
         for name in verdict.doubled:
@@ -135,7 +145,7 @@ async def run(plan, seed, folder, redis_program, source):
         plan.lease_seconds,
         feishu.leftovers() + slack.leftovers(),
     )
-    return Result(record, verdict, unfinished, dead_letters, time.monotonic() - began)
+    return Result(record, verdict, unfinished, dead_letters, time.monotonic() - began, plan.lease_seconds)
 
 
 async def _play(rounds, plan, record, cluster, faults):
