@@ -1,9 +1,19 @@
 """What a message looks like once its platform no longer matters."""
 
 import hashlib
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator
+
+
+def _mended(value: object) -> object:
+    if isinstance(value, str):
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return value
+
+
+Text = Annotated[str, BeforeValidator(_mended)]
+"""A string from the wire. JSON can spell half of a surrogate pair, which nothing downstream could encode."""
 
 
 class Destination(BaseModel, frozen=True):

@@ -4,7 +4,6 @@ import json
 import time
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import asdict
-from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
@@ -17,7 +16,7 @@ from agent_core.slots import BundleError
 from agent_core.slots.recording import Record
 from agent_core.storage import Change
 from gateway.settings.schema import Settings
-from gateway.store.connection import Store
+from gateway.store.connection import Store, added_at
 
 log = structlog.get_logger()
 
@@ -63,13 +62,7 @@ class Runs:
         rows: Any = await redis.xrevrange(key("runs"), f"({cursor}" if cursor else "+", count=limit + 1)
         known: Any = await redis.hgetall(key(IDENTITIES))
         runs = [
-            {
-                "at": datetime.fromtimestamp(int(id.partition("-")[0]) / 1000, UTC).isoformat(
-                    timespec="seconds"
-                )
-            }
-            | row
-            | {"bundle": json.loads(known.get(row["bundle"], "null"))}
+            {"at": added_at(id), **row, "bundle": json.loads(known.get(row["bundle"], "null"))}
             for id, row in rows[:limit]
         ]
         return runs, rows[limit - 1][0] if len(rows) > limit else None

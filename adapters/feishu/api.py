@@ -22,7 +22,8 @@ from yarl import URL
 from adapters.downloads import read_bounded
 from adapters.errors import Misconfigured, PassingError, Unreadable
 from adapters.feishu.timing import Timing
-from adapters.feishu.wire import Id, Malformed, Model, Text, decode, validate
+from adapters.feishu.wire import Id, Malformed, Model, decode, validate
+from adapters.messages import Text
 
 log = structlog.get_logger()
 

@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from pydantic import BaseModel
 
-from adapters.feishu.wire import Malformed, Message, Text, decode, validate
+from adapters.feishu.wire import Malformed, Message, decode, validate
 from adapters.markdown.writer import Writer
-from adapters.messages import Attachment
+from adapters.messages import Attachment, Text
 
 _EVERYONE = "@all"
 _PLACEHOLDER = re.compile(r"(@_user_\d+|@_all(?!\w))( ?)", re.ASCII)

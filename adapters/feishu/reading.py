@@ -9,8 +9,8 @@ from pydantic import BaseModel, Field
 from adapters.errors import PassingError, Unreadable
 from adapters.feishu.api import MISSING_SCOPE, Api, Refused
 from adapters.feishu.content import read_attachments, read_text
-from adapters.feishu.wire import Id, Malformed, Mention, Message, Text, UserIds, validate
-from adapters.messages import Attachment, Inbound, Said
+from adapters.feishu.wire import Id, Malformed, Mention, Message, UserIds, validate
+from adapters.messages import Attachment, Inbound, Said, Text
 
 _PAGE = 50
 _NOT_ALLOWED = {MISSING_SCOPE, 230027}

@@ -4,7 +4,9 @@ import json
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError
+
+from adapters.messages import Text
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -29,11 +31,6 @@ def validate(model: type[Model], value: object) -> Model:
         raise Malformed(f"{'.'.join(map(str, first['loc'])) or 'payload'}: {first['type']}") from None
 
 
-def _mend_surrogates(text: str) -> str:
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
-Text = Annotated[str, AfterValidator(_mend_surrogates)]
 Id = Annotated[Text, Field(min_length=1)]
 
 

@@ -4,24 +4,15 @@ import re
 import time
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
+from pydantic import BaseModel, Field, StringConstraints
 
-from adapters.messages import Attachment, Destination, Inbound, Sender, click_id
+from adapters.messages import Attachment, Destination, Inbound, Sender, Text, click_id
 from adapters.slack.api import Identity
 
 _HUMAN_SUBTYPES = (None, "file_share", "thread_broadcast", "me_message")
 _SLACKBOT = "USLACKBOT"
 _MARKUP = re.compile(r"<([^<>|]++)(?:\|([^<>]*+))?>")
 
-
-def _valid_unicode(value: object) -> object:
-    """JSON can spell half of a surrogate pair, which nothing downstream could encode."""
-    if isinstance(value, str):
-        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return value
-
-
-Text = Annotated[str, BeforeValidator(_valid_unicode)]
 Id = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9._-]+$")]
 Timestamp = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,12}\.[0-9]{1,12}$")]
 ResponseUrl = Annotated[str, StringConstraints(pattern=r"^https?://[!-~]+$")]

@@ -8,9 +8,9 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from adapters.errors import PassingError, Unreadable
-from adapters.messages import Attachment, Inbound, Said
+from adapters.messages import Attachment, Inbound, Said, Text
 from adapters.slack.api import Api, Identity, Refused
-from adapters.slack.events import Text, Timestamp, as_typed, mentions
+from adapters.slack.events import Timestamp, as_typed, mentions
 
 _MAX_PAGES = 3
 
@@ -40,9 +40,8 @@ async def earlier(api: Api, message: Inbound, bot: Identity) -> list[Said]:
             query["cursor"] = cursor
 
     def is_new(each: _Earlier) -> bool:
-        if (
-            each.bot_id == bot.bot_id or message.private
-        ):  # A direct chat's root belongs to another conversation.
+        # A direct chat's root belongs to another conversation.
+        if each.bot_id == bot.bot_id or message.private:
             return each.ts == root
         return not mentions(each.text, bot)
 

@@ -51,10 +51,7 @@ async def from_markdown(
     }
     content, anchors = await validator.check(blank | fields, instead_of=entry)
     current = entry.proposal or entry
-    if (content, [each.text for each in anchors]) == (
-        current.content,
-        [each.text for each in current.anchors],
-    ):
+    if content == current.content and [it.text for it in anchors] == [it.text for it in current.anchors]:
         return None
     proposal = Proposal(
         action="rewrite",

@@ -50,12 +50,8 @@ class Oversight:
         if not self.resumption:
             return None
         shown = self.resumption.suspension
-        same = (position(call, state), call.name, call.arguments) == (
-            shown.position,
-            shown.tool,
-            shown.arguments,
-        )
-        return self.resumption.approved if same else None
+        made = position(call, state), call.name, call.arguments
+        return self.resumption.approved if made == (shown.position, shown.tool, shown.arguments) else None
 
     async def once(self, call: ToolCall, perform: Callable[[], Awaitable[None]]) -> None:
         """Perform the approved call, unless an earlier attempt began to."""

@@ -30,20 +30,16 @@ class MemorySlot:
         half_life_days: PositiveFloat = 7,
         least_importance: float = 0.3,
     ) -> None:
-        self._weights, self._least_importance = (
-            (relevance, importance, recency, half_life_days),
-            least_importance,
-        )
+        self._weights = relevance, importance, recency, half_life_days
+        self._least_importance = least_importance
 
     def decide(self, observation: SlotObservation) -> SlotOutcome:
         match payload := payload_of(observation):
             case {"version": 1, "task": "recall"}:
                 task, chosen = "recall", _ranked(payload, *self._weights)
             case {"version": 1, "task": "keep"}:
-                task, chosen = (
-                    "keep",
-                    [it for it in payload["candidates"] if it["importance"] >= self._least_importance],
-                )
+                task = "keep"
+                chosen = [it for it in payload["candidates"] if it["importance"] >= self._least_importance]
             case _:
                 return SlotOutcome(AuthoritySet.none(), {})
         return SlotOutcome(AuthoritySet([NEEDS[task]]), {"chosen": [each["id"] for each in chosen]})

@@ -66,10 +66,8 @@ class Tool:
         self.authority = authority
         self.uses_files = uses_files
         self._needs_approval = needs_approval
-        self.audited = bool(needs_approval) or authority not in (
-            Authority.READ_ONLY,
-            Authority.REVERSIBLE_LOCAL,
-        )
+        harmless = authority in (Authority.READ_ONLY, Authority.REVERSIBLE_LOCAL)
+        self.audited = bool(needs_approval) or not harmless
         self.name: str = function.__name__
         self.description = inspect.getdoc(function) or ""
         if not self.description:

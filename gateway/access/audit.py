@@ -3,11 +3,11 @@
 import heapq
 import json
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from agent_core.storage import Change
-from gateway.store.connection import Store
+from gateway.store.connection import Store, added_at
 
 # Two streams, so that no flood of refusals can push a grant out of the log.
 CHANGES, ACTIVITY = "audit:changes", "audit:activity"
@@ -39,11 +39,10 @@ class Audit:
             rows += [(tuple(map(int, id.split("-"))), stream, id, fields) for id, fields in found]
         records: list[dict[str, Any]] = []
         seen = 0
-        for (milliseconds, _), stream, id, fields in heapq.nlargest(reach, rows):
+        for _, stream, id, fields in heapq.nlargest(reach, rows):
             if len(records) == limit:
                 break
-            at = datetime.fromtimestamp(milliseconds / 1000, UTC).isoformat(timespec="milliseconds")
-            records += filter(wanted, [{"at": at, **json.loads(fields["record"])}])
+            records += filter(wanted, [{"at": added_at(id, "milliseconds"), **json.loads(fields["record"])}])
             ends[stream], seen = id, seen + 1
         return records, "_".join(ends) if len(rows) > seen else None
 

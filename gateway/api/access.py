@@ -63,10 +63,8 @@ def access_routes(base: Base) -> list[web.RouteDef]:
         return slice_of(request, await base.requests.waiting(), as_json)
 
     async def decide(request: web.Request) -> web.Response:
-        principal, admit = (
-            parse_principal(request.match_info["principal"]),
-            request.match_info["act"] == "approve",
-        )
+        principal = parse_principal(request.match_info["principal"])
+        admit = request.match_info["act"] == "approve"
         await base.queue.settle(lambda: base.requests.decide(principal, ACTOR, admit=admit))
         return web.Response(status=204)
 

@@ -43,16 +43,18 @@ def overview_routes(
 
 def _repositories(services: Services) -> list[dict[str, Any]]:
     progress = services.codebase.progress
+
+    def state(name: str, fresh: bool) -> str:
+        if name in progress:
+            return progress[name].activity
+        return "fresh" if fresh else "behind"
+
     return [
         {
             "name": name,
             "commit": pin.tree.commit if pin else "",
             "checked_at": datetime.fromtimestamp(pin.as_of, UTC).isoformat() if pin and pin.as_of else None,
-            "state": progress[name].activity
-            if name in progress
-            else "behind"
-            if not pin or pin.behind
-            else "fresh",
+            "state": state(name, fresh=bool(pin and not pin.behind)),
         }
         for name, pin in services.codebase.pins.items()
     ]

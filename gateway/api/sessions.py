@@ -33,10 +33,8 @@ class Sessions:
 
     @web.middleware
     async def guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        if not request.path.startswith(("/api/", "/metrics")) or (request.method, request.path) == (
-            "POST",
-            PATH,
-        ):
+        signing_in = request.method == "POST" and request.path == PATH
+        if signing_in or not request.path.startswith(("/api/", "/metrics")):
             return await handler(request)
         scheme, _, given = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() == "bearer":

@@ -117,9 +117,8 @@ def rollback(
     async def plan(base: Base) -> tuple[Governance, Change]:
         current, history = base.store.key(CURRENT), base.store.key(HISTORY)
         if to_none:  # It reads nothing, so it works whatever the keys hold.
-            return Governance(), Change((("DEL", current, history),)) + _noted(
-                base, "bundle_rollback", Governance()
-            )
+            cleared = Change((("DEL", current, history),))
+            return Governance(), cleared + _noted(base, "bundle_rollback", Governance())
         before = await _current(base)
         earlier: Any = await base.store.redis.lindex(history, 0)
         if earlier is None:

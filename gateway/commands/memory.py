@@ -11,9 +11,8 @@ async def restart(call: Call, arguments: str) -> Outcome:
     if arguments:  # It may be a question, which must not vanish along with the history.
         raise Usage
     change = await call.services.memory.restart(call.place)
-    if call.admission.authority.contains(
-        Authority.CODE_EXECUTING
-    ):  # A member cannot drop an operator's work.
+    # A member cannot drop an operator's work.
+    if call.admission.authority.contains(Authority.CODE_EXECUTING):
         change += call.base.workspaces.dropped(call.place.conversation)
     return Outcome(call.say("restarted"), change)
 

@@ -2,14 +2,13 @@
 
 import re
 import time
-from datetime import UTC, datetime
 from typing import Any
 
 from agent_core.storage import Change
 from gateway.access.audit import Audit
 from gateway.queue.jobs import DeadLetter, Summary, Turn
 from gateway.queue.queue import Put, Queue
-from gateway.store.connection import Store
+from gateway.store.connection import Store, added_at
 from gateway.words import Problem, quoted
 
 LETTER_ID = r"[1-9][0-9]{0,17}-[0-9]{1,18}"
@@ -54,10 +53,9 @@ class DeadLetters:
 
 def _describe(id: str, letter: DeadLetter) -> dict[str, str]:
     work = letter.job.work
-    at = datetime.fromtimestamp(int(id.partition("-")[0]) / 1000, UTC)
     return {
         "id": id,
-        "at": at.isoformat(timespec="seconds"),
+        "at": added_at(id),
         "kind": work.kind,
         "turn": letter.job.id,
         "user": "" if isinstance(work, Summary) else f"{work.destination.platform}:{work.destination.user}",

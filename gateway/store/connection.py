@@ -5,6 +5,7 @@ import random
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from redis import exceptions
@@ -65,6 +66,11 @@ async def all_pages(page: Callable[[int, str | None], Awaitable[tuple[list[T], s
         more, cursor = await page(1000, cursor)
         items += more
     return items
+
+
+def added_at(entry: str, precision: str = "seconds") -> str:
+    """When Redis gave a stream's entry this id, in ISO 8601."""
+    return datetime.fromtimestamp(int(entry.partition("-")[0]) / 1000, UTC).isoformat(timespec=precision)
 
 
 def through_outage(seconds: float) -> AsyncRetrying:
