@@ -48,9 +48,10 @@ class Matches:
     def __init__(self, db: sqlite3.Connection, layout: Layout, query: Query) -> None:
         self._db, self._layout = db, layout
         self._postings = postings = Postings(db, layout)
+        stems = stemmed([*query.terms, *query.compounds.values(), *query.pairs, *query.abbreviations])
         self._found: dict[tuple[str, tuple[str, ...]], tuple[float, Holders]] = {
             (field, phrase): (weight, postings.holders(field, phrase))
-            for phrase, weight in self._phrases(query).items()
+            for phrase, weight in self._phrases(query, stems).items()
             for field in _FIELDS
         }
         # The longer a question, the likelier that a plain word in it names a definition only by chance.
@@ -62,6 +63,7 @@ class Matches:
         self.counts = Counts({key: len(holders.places) for key, (_, holders) in self._found.items()})
         self.counts.update({(field, ()): len(layout.chunk_ids) for field in ("text", "symbol", "name")})
         self.counts["path", ()] = len(layout.paths)
+        self.held = {term for term in query.terms if term in stems and self.counts["text", stems[term]]}
 
     def rank(self, elsewhere: Counts) -> list[Ranked]:
         """The best chunks, best first. `elsewhere` has the counts of the other repositories."""
@@ -84,8 +86,7 @@ class Matches:
         totals += WEIGHTS["call"] * self._called(totals)
         return layout.best(totals * layout.prominence, _CANDIDATES)
 
-    def _phrases(self, query: Query) -> dict[tuple[str, ...], float]:
-        stems = stemmed([*query.terms, *query.compounds.values(), *query.pairs, *query.abbreviations])
+    def _phrases(self, query: Query, stems: dict[str, tuple[str, ...]]) -> dict[tuple[str, ...], float]:
         short = (stems[text] for text in query.abbreviations if text in stems)
         # Most beginnings of words are no abbreviation. Those that the code uses in its names may be.
         used = [stem for stem in short if len(self._postings.holders("symbol", stem).places)]

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from agent_core.code.snapshot import Pin
 
 MAX_HITS = 200
-MEANING_WEIGHT = 0.3  # of the best score by words
+MEANING_WEIGHT = 0.5  # of the best score by words
 _NEAREST = 100
 
 _Found = list[tuple[Ranked, str]]  # each chunk with its repository
@@ -26,24 +26,32 @@ async def search(pins: Sequence["Pin"], text: str, limit: int) -> list[Hit]:
     query = await asyncio.to_thread(Query.parse, text)
     if not query.terms or limit < 1:
         return []
-    best = spread(_fused(await _by_words(pins, query), await _by_meaning(pins, text)))[: min(limit, MAX_HITS)]
+    by_words, lacking = await _by_words(pins, query)
+    # Meaning stands in for the words that the code lacks. Where it has them, they rank better alone.
+    by_meaning = await _by_meaning(pins, text) if lacking else []
+    best = spread(_fused(by_words, by_meaning, MEANING_WEIGHT * lacking))[: min(limit, MAX_HITS)]
     hits = []
     for pin in pins:
         hits += await _with_text(pin, [chunk for chunk, name in best if name == pin.name])
     return sorted(hits, key=lambda hit: -hit.score)
 
 
-async def _by_words(pins: Sequence["Pin"], query: Query) -> _Found:
+async def _by_words(pins: Sequence["Pin"], query: Query) -> tuple[_Found, float]:
+    """The best chunks, and the share of the question's words that no repository holds."""
+    lacking = set(query.terms)
+
     def count(pin: "Pin", db: sqlite3.Connection, commit_id: int) -> Counts:
         return Matches(db, pin.index.layouts.of(db, commit_id), query).counts
 
     def rank(pin: "Pin", db: sqlite3.Connection, commit_id: int) -> _Found:
         elsewhere = sum((each for name, each in counts.items() if name != pin.name), Counts())
         matches = Matches(db, pin.index.layouts.of(db, commit_id), query)
+        lacking.difference_update(matches.held)
         return [(chunk, pin.name) for chunk in matches.rank(elsewhere)]
 
     counts = {pin.name: await pin.read_index(partial(count, pin)) for pin in pins if len(pins) > 1}
-    return [each for pin in pins for each in await pin.read_index(partial(rank, pin))]
+    found = [each for pin in pins for each in await pin.read_index(partial(rank, pin))]
+    return found, len(lacking) / len(query.terms)
 
 
 async def _by_meaning(pins: Sequence["Pin"], text: str) -> _Found:
@@ -58,11 +66,11 @@ async def _by_meaning(pins: Sequence["Pin"], text: str) -> _Found:
     return sorted(found, reverse=True)[:_NEAREST]
 
 
-def _fused(by_words: _Found, by_meaning: _Found) -> _Found:
+def _fused(by_words: _Found, by_meaning: _Found, weight: float) -> _Found:
     """Models differ in their range of cosines, so a chunk gains by its place in that range."""
     if not by_meaning:
         return by_words
-    scale = MEANING_WEIGHT * max((chunk.score for chunk, _ in by_words), default=1)
+    scale = weight * max((chunk.score for chunk, _ in by_words), default=1)
     best, least = by_meaning[0][0].score, by_meaning[-1][0].score if len(by_meaning) == _NEAREST else 0
     scores = {(chunk[1:], repo): chunk.score for chunk, repo in by_words}
     for chunk, repo in by_meaning:

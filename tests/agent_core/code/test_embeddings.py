@@ -52,6 +52,18 @@ async def test_meaning_finds_what_words_miss_and_words_still_lead(opening, endpo
     assert "marlin" not in str([endpoint.texts, endpoint.keys])
 
 
+async def test_meaning_counts_for_the_share_of_the_words_that_the_code_lacks(opening, endpoint):
+    async with opening() as codebase:
+        await codebase.embedded()
+        search = (await codebase.snapshot()).search
+        assert [hit.path for hit in await search("physician")] == ["clinic.txt"]
+        assert "physician" not in endpoint.texts
+        for query, share in (("park doctor", 1 / 2), ("park doctor lorry van", 3 / 4)):
+            scores = {hit.path: hit.score for hit in await search(query)}
+            by_words = (await search("park"))[0].score
+            assert scores["clinic.txt"] == pytest.approx(by_words * 0.5 * share)
+
+
 async def test_only_new_text_is_embedded_even_after_a_restart(opening, endpoint, shop):
     async with opening() as codebase:
         await codebase.embedded()
