@@ -36,6 +36,7 @@ async def add_commit(file: Path, tree: Tree, progress: Progress = lambda done, t
         db.execute("PRAGMA journal_mode = WAL")
         db.execute("PRAGMA synchronous = NORMAL")
         db.execute("PRAGMA cache_size = -32000")  # KiB
+        db.execute("PRAGMA wal_autocheckpoint = 25000")  # pages: not after every batch
         if not schema.has_tables(db):
             db.executescript(schema.TABLES)
         if schema.find_commit(db, tree.commit):
@@ -58,6 +59,8 @@ async def add_commit(file: Path, tree: Tree, progress: Progress = lambda done, t
                     done += 1
                     if content is not Skip.ABSENT:  # it may be there next time
                         blobs[keys[each]] = _add_blob(db, keys[each], content, outline)
+        for index in schema.LATE_INDEXES:
+            db.execute(index)
         with db:
             _list_commit(db, tree.commit, {each: blobs[key] for each, key in keys.items() if key in blobs})
             _forget_old_commits(db)

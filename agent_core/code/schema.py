@@ -8,7 +8,7 @@ import sqlite3
 from pathlib import Path
 
 # Count up whenever the tables, the chunks, the terms or the outlines change. Each version has its own file.
-FILE_NAME = "index-2.sqlite"
+FILE_NAME = "index-3.sqlite"
 TOKENIZER = "porter unicode61"
 
 _TERMS = "".join(
@@ -31,17 +31,14 @@ CREATE INDEX files_by_path ON files (commit_id, path_id);
 CREATE TABLE chunks (id INTEGER PRIMARY KEY, blob_id INTEGER, start_line INTEGER, end_line INTEGER,
                      words INTEGER, symbol_words INTEGER, digest INTEGER);
 CREATE INDEX chunks_by_blob ON chunks (blob_id);
-CREATE TABLE names (term TEXT, chunk_id INTEGER, PRIMARY KEY (term, chunk_id)) WITHOUT ROWID;
-CREATE INDEX names_by_chunk ON names (chunk_id);
+CREATE TABLE names (term TEXT, chunk_id INTEGER, PRIMARY KEY (chunk_id, term)) WITHOUT ROWID;
 -- `parent` and `within` are the `place` of a definition in the same blob.
 CREATE TABLE definitions (blob_id INTEGER, place INTEGER, name TEXT, kind TEXT, owner TEXT, placement TEXT,
                           line INTEGER, start_line INTEGER, end_line INTEGER, parent INTEGER,
                           PRIMARY KEY (blob_id, place)) WITHOUT ROWID;
-CREATE INDEX definitions_by_name ON definitions (name);
 CREATE INDEX definitions_by_owner ON definitions (owner) WHERE placement != 'inside';
 CREATE TABLE uses (blob_id INTEGER, place INTEGER, use TEXT, name TEXT, qualifier TEXT, line INTEGER,
                    within INTEGER, PRIMARY KEY (blob_id, use, place)) WITHOUT ROWID;
-CREATE INDEX uses_by_name ON uses (use, name);
 {_TERMS}
 CREATE TRIGGER blob_gone AFTER DELETE ON blobs BEGIN
     DELETE FROM chunks WHERE blob_id = old.id;
@@ -54,9 +51,15 @@ CREATE TRIGGER chunk_gone AFTER DELETE ON chunks BEGIN
     DELETE FROM names WHERE chunk_id = old.id;
 END;
 CREATE TRIGGER path_gone AFTER DELETE ON paths BEGIN DELETE FROM path_terms WHERE rowid = old.id; END;
-PRAGMA user_version = 2;
+PRAGMA user_version = 3;
 COMMIT;
 """
+# Made once the first commit's files are in. Until then, each batch would rewrite pages all over them.
+LATE_INDEXES = (
+    "CREATE INDEX IF NOT EXISTS names_by_term ON names (term)",
+    "CREATE INDEX IF NOT EXISTS definitions_by_name ON definitions (name)",
+    "CREATE INDEX IF NOT EXISTS uses_by_name ON uses (use, name)",
+)
 
 
 def has_tables(db: sqlite3.Connection) -> bool:
