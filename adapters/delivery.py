@@ -34,6 +34,7 @@ async def deliver(
     patience: float,
     buttons: Sequence[Button] = (),
     vouched: frozenset[str] = frozenset(),
+    if_filtered: str = "",
     in_place: Finish | None = None,
 ) -> None:
     """Send the reply called `name`. Raises `PermanentError` if refused, or after `patience` seconds.
@@ -43,8 +44,14 @@ async def deliver(
     deadline = time.monotonic() + patience
     pieces = await off_loop(lambda: outlet.split(markdown, destination), markdown)
     for index, piece in enumerate(pieces):
-        under = tuple(buttons) if index == len(pieces) - 1 else ()
-        part = Part(key=part_key(name, index), index=index, markdown=piece, buttons=under, vouched=vouched)
+        part = Part(
+            key=part_key(name, index),
+            index=index,
+            markdown=piece,
+            buttons=tuple(buttons) if index == len(pieces) - 1 else (),
+            vouched=vouched,
+            if_filtered=if_filtered,
+        )
         if not store.is_sent(part):
             finish = None if index else in_place
             await store.sent(part, await _send(outlet, store, destination, part, deadline, finish))

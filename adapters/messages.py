@@ -110,3 +110,5 @@ class Part(BaseModel, frozen=True):
     buttons: tuple[Button, ...] = ()
     vouched: frozenset[str] = frozenset()
     """The addresses that the gateway made itself, and that a platform may therefore fetch."""
+    if_filtered: str = ""
+    """Plain text to send in its place if the platform's content filter refuses it."""

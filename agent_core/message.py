@@ -26,6 +26,14 @@ class Item:
 
 
 @dataclass(frozen=True)
+class Remarks:
+    """What the agent itself writes into an answer, for a caller to put in the reader's language."""
+
+    unverified: str = "(unverified)"  # after a false citation
+    cut_off: str = "(The answer was cut off at the output limit.)"
+
+
+@dataclass(frozen=True)
 class AgentMessage:
     text: str
     sender: str  # a principal
@@ -39,3 +47,4 @@ class AgentMessage:
     items: tuple[Item, ...] = ()
     entries: tuple[str, ...] = ()  # the ids of the knowledge entries to decide on
     tokens: int | None = None  # to share among the steps, each of which wraps up near the end of its share
+    remarks: Remarks = Remarks()

@@ -187,6 +187,7 @@ class Run:
             ToolContext(self.desk, state.findings, self._earlier, self._workspace),
             Review(self.checker, self.slot("core/verifier"), self.ceiling),
             self._spent,
+            self._message.remarks.cut_off,
         )
         self.checker.witness(state.turn)
         answer = await loop.run(state)

@@ -90,7 +90,7 @@ class AgentRuntime:
         if not answer.strip():
             return failed(Failure.EMPTY, "the agent gave no answer")
         result = AgentResult(
-            marked(answer, checked, linked=True),
+            marked(answer, checked, message.remarks.unverified, linked=True),
             usage=run.usage,
             rounds=run.rounds,
             citations=tuple(each.citation for each in checked),
@@ -101,6 +101,6 @@ class AgentRuntime:
             return failed(Failure.REFUSED, verdict.reason)
         learnt, change = await run.desk.conclude(answer)
         # History has no links: they would cost tokens, and teach the model to make up its own.
-        change += run.record(marked(answer, checked, linked=False))
+        change += run.record(marked(answer, checked, message.remarks.unverified, linked=False))
         shortfalls = tuple(run.shortfalls or agent.policies.shortfalls(result))
         return replace(result, change=change, learnt=learnt, shortfalls=shortfalls)

@@ -26,6 +26,7 @@ _FOR_THE_OPERATOR = {
 _CAUSES = {
     **_FOR_THE_OPERATOR,
     **dict.fromkeys(_RECALLED, "the question was recalled"),
+    **dict.fromkeys(_SENSITIVE, "Feishu's content filter refused it"),
     230002: "the bot is not in the chat",
     230013: "the app is not available to this person",
     230018: "the group's settings forbid it",
@@ -33,11 +34,6 @@ _CAUSES = {
     230035: "the bot is muted",
     232009: "the chat was dissolved",
 }
-_WITHHELD = (
-    "Feishu's content filter withheld this part of the answer. It may have held an email address, "
-    "a phone number or other sensitive text.\n"
-    "这部分回答被飞书的内容审查拦截，其中可能含有邮箱、电话号码或其他敏感内容。"
-)
 
 
 class _Form(Enum):
@@ -69,7 +65,7 @@ async def send(api: Api, part: Part, destination: Destination, ready: rendering.
             code = refusal.code
         if code in _BAD_CARD and form is _Form.CARD and not ready:
             form = _Form.TEXT
-        elif code in _SENSITIVE and form is not _Form.NOTICE and not ready:
+        elif code in _SENSITIVE and form is not _Form.NOTICE and part.if_filtered and not ready:
             form = _Form.NOTICE
         elif code in _CANNOT_THREAD and place is _Place.TOPIC:
             place = _Place.REPLY
@@ -89,7 +85,7 @@ def _may_post_unquoted(code: int, route: dict[str, str]) -> bool:
 
 async def _render(part: Part, form: _Form) -> rendering.Content:
     if form is not _Form.CARD:
-        return rendering.plain_text(part.markdown if form is _Form.TEXT else _WITHHELD)
+        return rendering.plain_text(part.markdown if form is _Form.TEXT else part.if_filtered)
     return await off_loop(lambda: rendering.card(part.markdown, part.buttons), part.markdown)
 
 

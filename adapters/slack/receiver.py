@@ -14,7 +14,6 @@ from slack_bolt.request.async_request import AsyncBoltRequest
 from slack_sdk.web.async_client import AsyncWebClient
 
 from adapters.errors import NotStored, PassingError, PermanentError
-from adapters.messages import Inbound
 from adapters.ports import Admit
 from adapters.slack import events
 from adapters.slack.api import Identity
@@ -80,14 +79,14 @@ class Receiver:
     async def _on_event(self, body: dict[str, Any], event: dict[str, Any]) -> BoltResponse:
         if events.is_human_message(event, self._bot) and (inbound := events.from_event(body, self._bot)):
             try:
-                await self._store(inbound)
+                await self._admit(inbound)
             except NotStored as error:
                 return BoltResponse(status=503, body={"error": str(error)})
         return BoltResponse(status=200)
 
     async def _on_command(self, body: dict[str, Any]) -> BoltResponse:
         try:
-            told = await self._store(events.from_command(body, self._bot))
+            told = await self._admit(events.from_command(body, self._bot))
         except NotStored as error:
             told = str(error)  # Slack never sends a command again, so the person has to.
         return BoltResponse(
@@ -97,22 +96,13 @@ class Receiver:
     async def _on_click(self, body: dict[str, Any]) -> BoltResponse:
         click = events.from_click(body, self._bot)
         try:
-            await self._store(click)
+            await self._admit(click)
         except NotStored as error:
             # Nor a click, whose acknowledgement can carry no text.
             with suppress(PassingError, PermanentError, TimeoutError):
                 async with asyncio.timeout(_APOLOGY_SECONDS):
                     await self._replies.respond(click.destination, escape(str(error)))
         return BoltResponse(status=200)
-
-    async def _store(self, inbound: Inbound) -> str | None:
-        try:
-            return await self._admit(inbound)
-        except NotStored:
-            raise
-        except Exception as error:
-            log.exception("slack_admit_failed", message=inbound.id)
-            raise NotStored("Your message was not stored. Please try again.") from error
 
 
 async def _malformed(error: Exception) -> BoltResponse:

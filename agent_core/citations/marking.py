@@ -6,10 +6,8 @@ from collections.abc import Sequence
 from agent_core.citations.checking import Checked
 from agent_core.citations.finding import Setting
 
-MARK = "(unverified)"
 
-
-def marked(answer: str, checked: Sequence[Checked], *, linked: bool) -> str:
+def marked(answer: str, checked: Sequence[Checked], mark: str, *, linked: bool) -> str:
     spans: dict[tuple[int, int], list[Checked]] = {}
     for each in checked:
         spans.setdefault(each.written.span, []).append(each)
@@ -26,9 +24,9 @@ def marked(answer: str, checked: Sequence[Checked], *, linked: bool) -> str:
             pieces.append(answer[done:end])
         if false and written.setting is Setting.BLOCK:
             names = dict.fromkeys(_code(each.written.text) for each in false)
-            pieces.append(f"\n\n{', '.join(names)} {MARK}\n")
-        elif false and not answer.startswith(f" {MARK}", end):
-            pieces.append(f" {MARK}")
+            pieces.append(f"\n\n{', '.join(names)} {mark}\n")
+        elif false and not answer.startswith(f" {mark}", end):
+            pieces.append(f" {mark}")
         done = end
     return "".join([*pieces, answer[done:]]).rstrip() if checked else answer
 

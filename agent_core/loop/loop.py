@@ -1,7 +1,6 @@
 """A round: check the policies, gather context, call the model, run its calls. Repeat until it answers."""
 
 import asyncio
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -47,6 +46,7 @@ class Loop:
     context: ToolContext
     review: Review
     spent: Callable[[], Spent]
+    cut_off: str  # said under an answer that the output limit ended
 
     async def run(self, state: LoopState) -> str:
         """The answer. Raises `ModelError`."""
@@ -58,7 +58,7 @@ class Loop:
             if not within_budget or not (
                 objection := await self.review.objection(state.turn, self._time_left)
             ):
-                return _answer(rounds[-1])
+                return self._answer(rounds[-1])
             state.draft = len(rounds) - 1
             _tell(state, [objection])
             self.dispatcher.emit(TextDiscarded())
@@ -67,7 +67,7 @@ class Loop:
                 await self._work(state)
         except (ModelError, TimeoutError):  # An answer with its faults marked is better than none.
             del rounds[state.draft + 1 :]
-        return _answer(rounds[-1])
+        return self._answer(rounds[-1])
 
     async def _work(self, state: LoopState) -> bool:
         """Run rounds until the latest is an answer. False if the budget's end forced that answer."""
@@ -85,6 +85,12 @@ class Loop:
                 return verdict.allowed
             if not reply.calls:
                 emit(TextDiscarded())
+
+    def _answer(self, reply: Round) -> str:
+        if not reply.cut:
+            return reply.text
+        closing_fence = "\n```" if reply.text.count("```") % 2 else ""
+        return paragraphs(reply.text + closing_fence, self.cut_off)
 
     @property
     def _time_left(self) -> float:
@@ -132,17 +138,4 @@ def _tell(state: LoopState, notes: Sequence[str]) -> None:
 def _tokens(reply: Round) -> int:
     return reply.tokens or estimate_tokens(
         reply.text + to_json([call.arguments for call in reply.calls]).decode()
-    )
-
-
-def _answer(reply: Round) -> str:
-    text = reply.text
-    if not reply.cut:
-        return text
-    if text.count("```") % 2:
-        text += "\n```"
-    chinese = re.search(r"[\u4e00-\u9fff]", text)
-    return paragraphs(
-        text,
-        "（回答达到长度上限，已被截断。）" if chinese else "(The answer was cut off at the output limit.)",
     )

@@ -7,7 +7,7 @@ from functools import partial
 from adapters.messages import Button
 from agent_core.journal import Journal
 from agent_core.loop.oversight import Resumption, was_interrupted
-from agent_core.message import AgentMessage
+from agent_core.message import AgentMessage, Remarks
 from agent_core.result import Failure
 from agent_core.shell.sandbox import SandboxError
 from agent_core.slots import Authority
@@ -126,6 +126,7 @@ def message_of(call: Call, text: str) -> AgentMessage:
         place=call.place,
         speaker=None if message.private else speaker,
         repos=call.place.repos,
+        remarks=Remarks(unverified=call.say("unverified"), cut_off=call.say("cut_off")),
     )
 
 

@@ -47,6 +47,9 @@ class Intake:
             cause = "the queue is full (MENSHEN_MAX_QUEUED_TURNS)"
         except (RedisError, TimeoutError) as error:
             cause = str(error) or "Redis did not answer in time"
+        except Exception:  # A command or a click is never sent again, so its sender must hear of this too.
+            log.exception("the intake failed")
+            cause = "an unexpected error"
         log.error("a message was not stored", turn=message.id, cause=cause)
         self.base.metrics.refusals.labels("not_stored").inc()
         raise NotStored(words("not_stored"))

@@ -154,6 +154,7 @@ class Runner:
             raise PermanentError(f"the worker had no settings for {platform}")
         if lease.attempt > FREE_ATTEMPTS and await lease.tally("sending") > SEND_ATTEMPTS:
             raise PermanentError("sending it kept failing, or its worker kept dying")
+        words = Words.to(work.message) if isinstance(work, Turn) else Words.answering(lease.reply)
         with span("deliver", {"menshen.platform": platform}):
             await deliver(
                 self.outlets[platform],
@@ -164,6 +165,7 @@ class Runner:
                 patience=self.delivery_seconds,
                 buttons=ending.buttons,
                 vouched=ending.vouched,
+                if_filtered=words("filtered"),
                 in_place=growing.finish if growing else None,
             )
 

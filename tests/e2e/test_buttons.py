@@ -86,10 +86,6 @@ async def test_a_click_that_cannot_be_stored_says_so_privately(on, fake, redis_p
             await chat.click("ann", answer, "Useful")
             assert fake.holding("was not stored")[0].private
         else:
-            assert (
-                "was not stored"
-                in json.loads(await fake.answer_to(chat.url, fake.click_event("ann", answer, "Useful")))[
-                    "toast"
-                ]["content"]
-            )
+            body = await fake.answer_to(chat.url, fake.click_event("ann", answer, "Useful"))
+            assert "was not stored" in json.loads(body)["toast"]["content"]
         server.start()

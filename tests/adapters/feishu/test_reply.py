@@ -11,7 +11,7 @@ ANN = Destination(platform="feishu", user="ou_ann")
 
 
 def part(markdown="the answer", key="k" * 40):
-    return Part(key=key, index=0, markdown=markdown)
+    return Part(key=key, index=0, markdown=markdown, if_filtered="withheld")
 
 
 @pytest.fixture
@@ -138,7 +138,7 @@ async def test_a_refused_card_goes_as_text_that_mentions_no_one(fake, feishu, co
 async def test_filtered_content_is_replaced_by_a_notice(fake, feishu):
     fake.forbidden_words.add("ann@example.com")
     await feishu.send(part("write to ann@example.com"), ANN)
-    assert "content filter" in fake.shown[0].text
+    assert [shown.text for shown in fake.shown] == ["withheld"]
 
 
 async def test_a_group_without_topics_gets_an_ordinary_reply(fake, hear, feishu):

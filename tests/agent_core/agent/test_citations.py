@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from agent_core import events
 from agent_core.citations.checking import Checker
-from agent_core.citations.marking import MARK, marked
+from agent_core.citations.marking import marked
 from agent_core.code import Codebase
 from agent_core.policies import BudgetPolicy
 from agent_core.tools import ToolContext
@@ -15,6 +15,8 @@ from agent_core.transcript import Round, ToolCall, Turn
 from tests.agent_core.code.repos import Repo
 from tests.agent_core.support import Decides, message
 from tests.fakes.model import Call, Fail, Hold
+
+MARK = "(unverified)"
 
 FILES = {
     "pay/till.py": "one\ntwo\n\nfour\nfive\nsix\n",
@@ -59,7 +61,7 @@ def world(tmp_path_factory):
 async def rewritten(snapshot, turn, text, linked=False):
     checker = Checker(snapshot)
     checker.witness(turn)
-    return marked(text, await checker.check(text), linked=linked)
+    return marked(text, await checker.check(text), MARK, linked=linked)
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,7 @@ async def test_calls_in_the_last_reply_are_not_run(agent, fake):
     ("said", "shown"),
     [
         ("```py\nx = ", "```py\nx =\n```\n\n(The answer was cut off at the output limit.)"),
-        ("金额按", "金额按\n\n（回答达到长度上限，已被截断。）"),
+        ("金额按", "金额按\n\n(The answer was cut off at the output limit.)"),
     ],
 )
 async def test_an_answer_that_the_cap_cuts_says_so(agent, fake, said, shown):
