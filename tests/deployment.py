@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import aiohttp
+from redis.asyncio import Redis
 
 from gateway.server import ServerRole, serve
 from gateway.settings.sources import load_settings
@@ -137,6 +138,10 @@ class Deployment:
         except aiohttp.ClientError:
             return False
 
+    async def has_sent_its_notices(self):
+        async with Redis.from_url(self.env["MENSHEN_REDIS_URL"]) as redis:
+            return not await redis.keys("menshen:queue:first:notice:*")
+
     async def close(self):
         for process in self.processes:
             if process.returncode is None:
@@ -150,7 +155,7 @@ class Chat:
     """People typing on one platform, which reaches one replica."""
 
     def __init__(self, deployment, fake, replica, transport="webhook"):
-        self.model, self.fake, self.replica = deployment.model, fake, replica
+        self.deployment, self.model, self.fake, self.replica = deployment, deployment.model, fake, replica
         self.url = replica.url if transport == "webhook" else None
 
     async def deliver(self, event):
@@ -168,6 +173,8 @@ class Chat:
 
     async def message_for(self, user, text, group=None, **details):
         chat = self.fake.group(group) if group else self.fake.direct(user)
+        # A notice on its way, such as a stranger's request to an admin, would pass for the reply.
+        await until(self.deployment.has_sent_its_notices)
         before = len(self.fake.shown)
         await self.send(user, text, group, **details)
         return (await until(lambda: [m for m in self.fake.shown[before:] if m.chat == chat]))[0]

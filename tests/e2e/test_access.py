@@ -52,7 +52,6 @@ async def test_only_admins_manage_the_list(on, chat, fake):
         assert "allow" not in await chat.reply_to(user, "/help")
         assert ("refusal", fake.principal(user), None) in await audit(on, chat.replica)
     assert REFUSED in await chat.reply_to("eve", "/allow add @[eve]")
-    await until(lambda: fake.holding("asked for access"))
     assert "allow add" in await chat.reply_to("root", "/help")
 
 
@@ -90,9 +89,8 @@ async def test_a_whole_chat_admits_its_own_people_there_and_only_there(chat, fak
 async def test_an_entry_ends_when_it_expires(on, chat, fake):
     expiry = datetime.now(UTC) + timedelta(seconds=1)
     entry = {"role": "member", "expires_at": expiry.isoformat()}
-    assert (await on.api(chat.replica, "PUT", f"/api/v1/allowlist/{fake.principal('eve')}", json=entry))[
-        0
-    ] == 200
+    status, _ = await on.api(chat.replica, "PUT", f"/api/v1/allowlist/{fake.principal('eve')}", json=entry)
+    assert status == 200
     await until(lambda: datetime.now(UTC) > expiry)
     assert REFUSED in await chat.reply_to("eve", "hello")
 
