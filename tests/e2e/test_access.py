@@ -52,6 +52,7 @@ async def test_only_admins_manage_the_list(on, chat, fake):
         assert "allow" not in await chat.reply_to(user, "/help")
         assert ("refusal", fake.principal(user), None) in await audit(on, chat.replica)
     assert REFUSED in await chat.reply_to("eve", "/allow add @[eve]")
+    await until(lambda: fake.holding("asked for access"))
     assert "allow add" in await chat.reply_to("root", "/help")
 
 
